@@ -1,0 +1,37 @@
+// Tasks sum into their own zeroed records, which are then combined in a fixed order.
+#pragma once
+
+#include "backend.h"
+
+namespace rbfcs {
+
+struct Partials : Scratch<double> {
+  int64_t size;
+
+  Partials(const Context& context, const Tasks& tasks, int64_t size)
+      : Scratch<double>(context, tasks.count * size), size(size) {
+    clear(context, get(), tasks.count * size);
+  }
+};
+
+// Merges into one record for each group: the first `peaks` entries by maximum, the rest by sum.
+inline void combine(const Context& context, const Chunk& chunk, const Tasks& tasks,
+                    const Partials& partials, int peaks, double* records) {
+  const double* parts = partials.get();
+  const int64_t size = partials.size, pieces = divide_up(size, kCombineWidth);
+  const int64_t work = kCombineWidth * divide_up(tasks.count, chunk.groups);
+  for_rows(context, chunk.groups * pieces, work, [=] RBFCS_DEVICE(RowTeam team, int64_t item) {
+    const int64_t group = item / pieces;
+    const int begin = int(item % pieces * kCombineWidth);
+    const int end = int(lesser<int64_t>(begin + kCombineWidth, size)), split = greater(begin, peaks);
+    const Range own = tasks.of_group(chunk, group);
+    double* record = records + group * size;
+    for (int64_t task = own.begin; task < own.end; ++task) {
+      const double* part = parts + task * size;
+      team.each(begin, split, [&](int e) { record[e] = greater(record[e], part[e]); });
+      team.each(split, end, [&](int e) { record[e] += part[e]; });
+    }
+  });
+}
+
+}  // namespace rbfcs

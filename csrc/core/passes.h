@@ -1,0 +1,79 @@
+// Every native operation. Each extension module links one back end's definitions of these.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/chunk.h"
+#include "core/model.h"
+
+namespace rbfcs {
+
+struct Context {
+  int threads = 1;
+  int device = 0;
+  void* stream = nullptr;
+  std::function<std::shared_ptr<void>(size_t)> allocate;  // device memory, ordered on the stream
+  std::function<void()> poll;                             // throws if the user has interrupted
+};
+
+// The back end itself.
+bool is_gpu();
+void enter(const Context& context);  // before any operation
+int fused_width();                   // lifted rows wider than this need BLAS
+void load_blas(const std::function<void*(const std::string&)>& find);
+
+// Rows as they are. `lift` returns whether every result is finite.
+bool lift(const Context& context, const Matrix& x, Floats out);
+uint64_t fingerprint(const Context& context, const Matrix& x, int64_t first);
+
+// A frame for each group, from kSurveyRows of its rows. `totals` is null without weights.
+constexpr int kSurveyRows = 31;
+void survey_pass(const Context& context, const Chunk& chunk, double* sample);
+void survey_step(const Context& context, const Chunk& chunk, const double* sample, Model model,
+                 Basis basis);
+void weigh_groups(const Context& context, const Selection& rows, Model model, const double* totals,
+                  double tol);
+void noise_pass(const Context& context, const Chunk& chunk, Model model);
+
+// The Lewis iteration. Without `state` and `scores`, these find the span instead.
+struct LewisPass {
+  Chunk chunk;
+  Model model;
+  bool precise;  // float64 arithmetic and state, rather than float32
+  void* state;   // by position
+  Floats scores;  // by global row
+
+  RBFCS_HD bool spanning() const { return state == nullptr; }
+};
+void lewis_pass(const Context& context, const LewisPass& pass);
+void fused_pass(const Context& context, const LewisPass& pass);
+int lewis_step(const Context& context, Model model, int64_t groups, bool spanning, bool precise);
+
+// Lifted rows times `count` functions for each group (float64, groups x count x width).
+struct Projection {
+  Chunk chunk;
+  Model model;
+  const double* functions;
+  int count;
+  bool precise;
+};
+void project(const Context& context, const Projection& projection, Floats out);  // by chunk row
+void l1_scores(const Context& context, const Projection& projection, Floats scores);
+void apply_gram(const Context& context, const Projection& projection, double* sums);
+
+// Sampling. See alias.h.
+struct AliasPlan {
+  int64_t count = 0;  // 0 if the scores are not valid
+  double scale[2] = {};
+  int64_t capacity = 0, largest = 0, leftover = 0;
+};
+AliasPlan plan_alias(const Context& context, Floats scores, int64_t count);
+void build_alias(const Context& context, Floats scores, const AliasPlan& plan, uint64_t* table);
+void alias_probabilities(const Context& context, Floats scores, const AliasPlan& plan,
+                         const int64_t* indices, int64_t count, double* out);
+void draw(const Context& context, const uint64_t* table, int64_t size, int64_t capacity,
+          uint64_t key, int64_t* out, int64_t count);
+
+}  // namespace rbfcs

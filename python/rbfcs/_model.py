@@ -1,0 +1,92 @@
+"""The small state of the Lewis iteration, as laid out in ``csrc/core/model.h``."""
+
+import enum
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._backend import Array, to_numpy
+from ._rows import Rows
+
+
+class Basis(enum.IntEnum):
+    LIFTED = 0
+    LINEAR = 1
+    AFFINE = 2
+
+
+class Frame(NamedTuple):
+    """One group's state on the host. Rows lift to ``[1, p, |p|²]``, ``p = (x - centre) * scale``."""
+
+    total: float
+    scale: float
+    ratio: float
+    centre: Array
+    kept: Array
+    factor: Array
+
+    def whitener(self) -> Array:
+        """Functions of the lifted row that are orthonormal under the row weights."""
+        return self.factor[self.kept]
+
+    def loadings(self) -> Array:
+        """``R`` such that a lifted row is its whitened row times ``R``."""
+        import scipy.linalg
+
+        return scipy.linalg.lapack.dtrtri(self.factor.T)[0][self.kept]
+
+
+class Model:
+    """A frame for each group of ``rows``. Unless ``factored``, nothing that is quadratic in d."""
+
+    def __init__(self, rows: Rows, basis: Basis, *, factored: bool = True) -> None:
+        self.backend = backend = rows.backend
+        self.groups, self.columns = rows.groups, rows.source.columns
+        self.wide = self.columns + 2 > backend.native.FUSED_WIDTH
+        self.precise = False  # whether float32 has proved too coarse for these rows
+        needed = (True, factored, factored, factored and rows.source.is_float)
+        arrays = [
+            backend.zeros((self.groups, size)) if wanted else None
+            for size, wanted in zip(backend.native.record_sizes(self.columns), needed, strict=True)
+        ]
+        self._frames, self._factors, self._sums, _ = arrays
+        self.handle = backend.native.Model(self.columns, *map(backend.view, arrays))
+
+        sample = backend.view(backend.empty(self.groups * self.columns * backend.native.SURVEY_ROWS))
+        for chunk in rows.chunks():
+            backend.run("survey_pass", chunk, sample)
+        backend.run("survey_step", chunk, sample, self.handle, basis)
+
+    def begin(self, rows: Rows, tol: float) -> None:
+        totals = self.backend.view(rows.totals())
+        self.backend.run("weigh_groups", rows.selection, self.handle, totals, tol)
+
+    def sweep(self, rows: Rows, operation: str, *arguments: Any) -> None:
+        for chunk in rows.chunks():
+            self.backend.run(operation, chunk, self.handle, *arguments, blas=self.wide)
+
+    def step(self, *, spanning: bool) -> int:
+        precise = spanning or self.precise
+        return int(self.backend.run("step", self.handle, self.groups, spanning, precise, blas=self.wide))
+
+    def projections(self, rows: Rows, functions: Array, precise: bool) -> Iterator[tuple[int, int, Any]]:
+        """One pass: each chunk's bounds, with ``functions`` (host; groups x count x width)."""
+        backend = self.backend
+        view = backend.view(backend.put(np.ascontiguousarray(functions.reshape(-1, self.columns + 2))))
+        for first, matrix in rows.source.matrices():
+            projection = backend.native.Projection(rows.chunk(first, matrix), self.handle, view, precise)
+            yield first, first + len(matrix), projection
+
+    def gram(self) -> Array:
+        """The upper triangle that the passes have summed for the first group."""
+        width = self.columns + 2
+        return to_numpy(self._sums)[0, self.backend.native.TOTALS :].reshape(width, width)
+
+    def frames(self) -> Iterator[Frame]:
+        width, start = self.columns + 2, self.backend.native.HEADER_SIZE
+        factors = None if self._factors is None else to_numpy(self._factors).reshape(-1, width, width)
+        for group, frame in enumerate(to_numpy(self._frames)):
+            centre, status = frame[start : start + 2 * width].reshape(2, width)
+            factor = None if factors is None else factors[group]
+            yield Frame(1 / frame[0], frame[1], frame[2], centre[:-2], status > 0, factor)

@@ -1,0 +1,110 @@
+"""The rows of a source that take part in a pass: their weights, and their groups."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._backend import Array, Backend, astype, dtype_name, namespace, take, to_numpy
+from ._inputs import as_array, check_beside
+from ._source import ArraySource, Source
+
+
+class Rows:
+    """Rows of positive weight, numbered by position: group after group, in order within each.
+
+    ``order`` maps positions to rows of the source, and is ``None`` for all of them in order.
+    ``offsets``, on the host, has each group's first position and then their count.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        weights: Array | None = None,
+        order: Array | None = None,
+        offsets: Array | None = None,
+    ) -> None:
+        self.source, self.weights, self.order, self.offsets = source, weights, order, offsets
+        self.backend = backend = source.backend
+        self.groups = 1 if offsets is None else len(offsets) - 1
+        self.count = source.rows if order is None else len(order)
+        views = map(backend.view, (order, None if offsets is None else backend.put(offsets), weights))
+        self.selection = backend.native.Selection(self.count, *views)
+
+    def chunks(self) -> Iterator[Any]:
+        """One pass, as native chunks."""
+        for first, matrix in self.source.matrices():
+            yield self.chunk(first, matrix)
+
+    def chunk(self, first: int, matrix: Array) -> Any:
+        return self.backend.native.Chunk(self.selection, self.backend.view(matrix), first)
+
+    def sizes(self) -> Array:
+        return np.array([self.count]) if self.offsets is None else np.diff(self.offsets)
+
+    def totals(self) -> Array | None:
+        """Each group's weight, if there are weights."""
+        if self.weights is None:
+            return None
+        weights = self.weights if self.order is None else take(self.weights, self.order)
+        return self.backend.segment_sums(weights, self.offsets)
+
+    def split(self, most_groups: int) -> Iterator["Rows"]:
+        """The same rows, in parts with a bounded number of groups."""
+        if self.groups <= most_groups:
+            yield self
+            return
+        assert self.offsets is not None and self.order is not None
+        for start in range(0, self.groups, most_groups):
+            offsets = self.offsets[start : start + most_groups + 1]
+            order = self.order[offsets[0] : offsets[-1]]
+            yield Rows(self.source, self.weights, order, offsets - offsets[0])
+
+    def gather(self, positions: Array, offsets: Array | None) -> "Rows":
+        """A copy in memory of the rows at these positions, in groups that start at ``offsets``."""
+        indices = positions if self.order is None else take(self.order, positions)
+        source = ArraySource(self.source.label, self.backend, self.source.take(indices))
+        return Rows(source, None if self.weights is None else take(self.weights, indices), None, offsets)
+
+    def sample(self, stride: int) -> "Rows":
+        """One row from each ``stride``, at uneven places so that no period lines up with them."""
+        steps = self.backend.arange(self.count // stride)
+        positions = steps * stride + ((steps * 0x9E3779B1 & 0xFFFFFFFF) * stride >> 32)
+        if self.offsets is None:
+            return self.gather(positions, None)
+        return self.gather(positions, np.searchsorted(to_numpy(positions), self.offsets))
+
+
+def select_rows(source: Source, weights: Array | None, codes: Array | None = None) -> Rows:
+    """``codes`` are the rows' groups, from ``as_codes``."""
+    backend, used = source.backend, None
+    if weights is not None and float(weights.min()) == 0:
+        source.check_finite()  # no pass will read the rows of weight 0
+        used = weights > 0
+    if codes is None:
+        return Rows(source, weights, None if used is None else backend.xp.where(used)[0])
+    codes = codes + 1 if used is None else (codes + 1) * used  # unused rows sort first
+    sizes = to_numpy(backend.xp.bincount(codes))
+    order = backend.sort_codes(codes, len(sizes))[int(sizes[0]) :]
+    offsets = np.concatenate([[0], np.cumsum(sizes[1:][sizes[1:] > 0])])
+    return Rows(source, weights, order, offsets)
+
+
+def as_codes(label: str, value: Any, rows: int, backend: Backend) -> Array | None:
+    """Labels of any type, as integers from 0 that are less than ``rows``."""
+    if value is None:
+        return None
+    labels = as_array(label, value)
+    check_beside(label, value, labels, rows, backend)
+    narrow = "int32" if rows < 2**31 - 1 else "int64"
+    if dtype_name(labels).startswith(("int", "uint8", "bool")):
+        least = int(labels.min())
+        if int(labels.max()) - least < rows:
+            return backend.put(astype(astype(labels, "int64") - least, narrow))
+    try:
+        missing = to_numpy(labels != labels)
+        if not missing.any():
+            return backend.put(astype(namespace(labels).unique(labels, return_inverse=True)[1], narrow))
+    except TypeError as error:
+        raise TypeError(f"{label} must be labels of one type, none missing: {error}") from error
+    raise ValueError(f"{label} has missing labels, the first at row {missing.argmax()}")
