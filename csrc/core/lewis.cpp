@@ -7,7 +7,7 @@ namespace rbfcs {
 // One number for each row of a block.
 template <class T>
 struct RowArrays {
-  T *square, *terms, *whitened, *coefficient;
+  T *square, *terms, *length, *coefficient;
 };
 
 // Applies the row rule to a block, and adds to the group's totals.
@@ -27,7 +27,7 @@ void weigh_block(const Context& context, const LewisPass& pass, Model model, int
       } else {
         T& state = static_cast<T*>(pass.state)[begin + i];
         T score;
-        arrays.coefficient[i] = rule.lewis(weight, arrays.square[i], arrays.whitened[i],
+        arrays.coefficient[i] = rule.lewis(weight, arrays.square[i], arrays.length[i],
                                            arrays.terms[i], state, score, totals);
         pass.scores.set(row, score);
       }
@@ -116,7 +116,7 @@ void wide_group(const Context& context, const LewisPass& pass, Model model, Rang
       for_rows(context, rows.rows, width, [=] RBFCS_DEVICE(RowTeam team, int64_t i) {
         const T* y = rows.row(i);
         const T sum = team.sum(0, width, [&](int k) { return y[k] * y[k]; });
-        if (team.leads()) arrays.whitened[i] = sum;
+        if (team.leads()) arrays.length[i] = root(sum);
       });
     }
     weigh_block(context, pass, model, begin, rows.rows, arrays);

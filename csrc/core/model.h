@@ -46,6 +46,7 @@ struct Header {
   double shared;    // rounding error common to a row's entries, over that of one entry
   double rescale;   // brings the stored weights to a total of `rank`
   double damping;   // 1 for a plain step, less to over-relax
+  double slack;     // a lazy step leaves a row alone while tau / v is this close to 1
   double drift;     // relative error that rounding has left in the factor
   double weakest;   // least pivot of the last factorisation, over its diagonal entry
   double mass;      // of the weights that the span was found with
@@ -60,7 +61,7 @@ constexpr int kColumnArrays = 6;
 constexpr int kMoments = 5;  // of each column's rounding error: see rounding.h
 
 // A pass's results start with these. The first kPeaks combine by maximum, all others by sum.
-enum Total : int { kRise, kFall, kRough, kMass, kTotals, kPeaks = kMass };
+enum Total : int { kRise, kFall, kStray, kRough, kMass, kTotals, kPeaks = kMass };
 
 struct Model {
   int d = 0;

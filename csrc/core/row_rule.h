@@ -13,8 +13,9 @@ constexpr double kIterationShare = 0.9, kRoundingShare = 0.1;
 
 template <class V>
 struct RowTotals {
-  V rise{};   // largest tau / v
-  V fall{};   // largest v / tau
+  V rise{};   // largest tau / v - 1
+  V fall{};   // largest 1 - tau / v
+  V stray{};  // largest |1 - tau / v| for the new v
   V rough{};  // positive if rounding may have spoilt some row's tau
   V mass{};   // sum of the new v
 };
@@ -23,11 +24,12 @@ struct RowTotals {
 template <class Team, class T>
 RBFCS_HD void merge_totals(Team team, const RowTotals<T>& totals, double mass, double* sums) {
   const double rise = team.max(totals.rise), fall = team.max(totals.fall);
-  const double rough = team.max(totals.rough);
+  const double stray = team.max(totals.stray), rough = team.max(totals.rough);
   mass = team.sum(mass);
   if (!team.leads()) return;
   sums[kRise] = greater(sums[kRise], rise);
   sums[kFall] = greater(sums[kFall], fall);
+  sums[kStray] = greater(sums[kStray], stray);
   sums[kRough] = greater(sums[kRough], rough);
   sums[kMass] += mass;
 }
@@ -42,7 +44,7 @@ struct RowRule {
         taper(T(header.taper)),
         inverse_rescale(T(1 / header.rescale)),
         damping(T(header.damping)),
-        slack(T(0.4 * header.tol)),
+        slack(T(header.slack)),
         roughness(T(kRoundoff<T> / (kRoundingShare * header.tol))) {
     roughness *= roughness;
   }
@@ -61,37 +63,40 @@ struct RowRule {
   // Returns the coefficient of y y^T in the next Gram matrix.
   //   weight    w over the group's total; 0 in a lane with no row
   //   square    |p|^2
-  //   whitened  |y|^2
+  //   length    |y|
   //   terms     sum of the squared products that made y, which sizes its rounding error
   //   state     w / v, updated
   //   score     set to w + tau
   template <class V>
-  RBFCS_HD V lewis(V weight, V square, V whitened, V terms, V& state, V& score,
+  RBFCS_HD V lewis(V weight, V square, V length, V terms, V& state, V& score,
                    RowTotals<V>& totals) const {
     const V one = V{} + 1;
-    const auto empty = whitened == 0;
-    const V length = empty ? one : root(whitened);
-    score = empty ? weight : weight + weight * length;
+    score = weight + weight * length;
+    totals.rough = greater(totals.rough, roughness * terms - length * length);
+    const auto empty = length == 0;  // a zero row of the l1-SVD's matrix
     weight = empty ? V{} : weight;
-    totals.rough = greater(totals.rough, roughness * terms - whitened);
+    length = empty ? one : length;
 
-    V before = one, after, ratio = one;
     if (mode == Mode::fresh) {
-      after = one / length;
-    } else {
-      before = mode == Mode::start ? inverse_rescale / (1 + taper * square)
-                                   : inverse_rescale * state;
-      ratio = empty ? one : length * before;
-      totals.rise = greater(totals.rise, ratio);
-      totals.fall = greater(totals.fall, one / ratio);
-      // v <- v ratio^e, by a Pade form. A row's own leverage h slows its plain step by h / 2, so
-      // e runs from the damping's value at h = 0 to 2, which is exact, at h = 1.
-      const V pull = damping * greater(V{}, one - weight * length * ratio);
-      after = (pull * ratio + 1) / (length * (ratio + pull));
+      state = greater(one / length, weight);  // no Lewis weight is above 1
+      totals.mass += lesser(weight * length, one);
+      return weight * state;
     }
-    after = greater(after, weight);  // no Lewis weight is above 1
+      const V before = mode == Mode::start ? inverse_rescale / (1 + taper * square)
+                                   : inverse_rescale * state;
+      const V ratio = empty ? one : length * before;
+      totals.rise = greater(totals.rise, ratio - 1);
+      totals.fall = greater(totals.fall, 1 - ratio);
+      // v <- v ratio^e in a Pade form, with e = 2 / (1 + pull). For a row alone in its direction,
+      // whose leverage h is 1, e = 2 is exact.
+      const V h = weight * length * ratio;
+      const V pull = damping * greater(V{}, one - h * h);
+      V after = (pull * ratio + 1) / (length * (ratio + pull));
+    after = greater(after, weight);
     if (mode == Mode::lazy) after = greater(ratio - 1, 1 - ratio) < slack ? before : after;
     state = after;
+    const V stray = empty ? V{} : length * after - 1;
+    totals.stray = greater(totals.stray, greater(stray, -stray));
     totals.mass += weight / after;
     return weight * (mode == Mode::lazy ? after - before : after);
   }

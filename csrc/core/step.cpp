@@ -1,7 +1,5 @@
 // Between passes: test each group, factor its Gram matrix, and clear the sums.
-#include <cstdlib>
 #include "backend.h"
-inline double TUNE(int i) { char n[4] = {'D', char('0' + (i > 3 ? 2 + i % 2 : i)), 0}; auto* s = getenv(n); return s ? atof(s) : 0.7; }
 #include "core/eliminate.h"
 #include "core/verdict.h"
 

@@ -45,6 +45,32 @@ RBFCS_HD int examine_span(Team team, const Model& model, Header& header) {
   return 0;
 }
 
+// A bound on |E|, where the new Gram matrix is I + E: the next pass would move every tau by a factor
+// within (1 +- |E|)^(-1/2). On wide rows the bound is too loose to be worth its cost.
+template <class Team>
+RBFCS_HD double matrix_change(Team team, const Model& model, double unchanged) {
+  const int width = model.width();
+  if (width > 24) return 1;
+  const auto excess = [&](int i, int j) {
+    const double entry = model.gram(lesser(i, j))[greater(i, j)];
+    return i == j && model.status()[i] == kKept ? entry + unchanged - 1 : entry;
+  };
+  // |E|^4 is at most the sum of the squared entries of E^2.
+  return root(root(team.sum(0, width, [&](int i) {
+    double squares = 0;
+    for (int j = 0; j <= i; ++j) {
+      double entry = 0;
+      for (int k = 0; k < width; ++k) entry += excess(i, k) * excess(k, j);
+      squares += (i == j ? 1 : 2) * entry * entry;
+    }
+    return squares;
+  })));
+}
+
+// Exponents from 1 to 2 each cancel one rate of convergence from 0 to 1/2. Dense data has only fast
+// rates and is done in two mild steps; what remains then calls for both ends of the range in turn.
+RBFCS_HD double damping_at(int64_t step) { return step < 2 ? 0.8 : step % 2 ? 0.9 : 0.3; }
+
 // The limit lies between tau * min(tau / v) and tau * max(tau / v) at every row.
 template <class Team>
 RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool precise) {
@@ -59,15 +85,22 @@ RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool p
     header.mode = precise && !lazy ? Mode::failed : Mode::fresh;
     return header.mode == Mode::failed ? kFailed : kAgain | kNeedsDouble;
   }
-  header.ratio = totals[kRise];
+  header.ratio = 1 + totals[kRise];
   const bool certain = (lazy || header.mode == Mode::full) &&
                        header.drift <= 0.5 * kRoundingShare * header.tol;
-  const double error = greater(totals[kRise], totals[kFall]) - 1;
-  if (header.rank == 0 || (certain && error <= kIterationShare * header.tol)) {
+  const double error = greater(totals[kRise], 1 / (1 - totals[kFall]) - 1);
+  const double allowed = kIterationShare * header.tol;
+  const double change = matrix_change(team, model, unchanged);
+  // The next pass's certificate, foreseen, bounds this pass's scores. The l1-SVD needs the ratios.
+  const bool foreseen = header.basis == Basis::lifted && change < 1 &&
+                        (1 - totals[kStray]) * (1 - change) * (1 + allowed) >= 1;
+  if (header.rank == 0 || (certain && (error <= allowed || foreseen))) {
     header.mode = Mode::done;
     return 0;
   }
 
+  // If the next pass is likely to be the last, it need not sum any row that would pass its test.
+  header.slack = totals[kStray] + change / 3 < allowed ? 0.99 * allowed : allowed / 3;
   header.rescale = header.rank / totals[kMass];
   const double inverse = 1 / header.rescale;
   team.sync();
@@ -118,7 +151,7 @@ RBFCS_HD int conclude_span(Team team, const Model& model, Header& header, bool c
     team.each(0, k + 1, [&](int c) { f[c] *= stretch; });
   }
   header.mode = Mode::start;
-  header.damping = TUNE(0);
+  header.damping = damping_at(0);
   const int most = header.basis == Basis::lifted ? model.width() : model.d;
   return header.rank < most ? kDeficient : 0;
 }
@@ -134,7 +167,7 @@ RBFCS_HD int conclude_lewis(Team team, const Model& model, Header& header, bool 
   const bool settled = change < 2 * header.weakest && header.drift < 0.01 * header.tol;
   header.mode = settled ? Mode::lazy : Mode::full;
   ++header.steps;
-  header.damping = TUNE(header.steps);
+  header.damping = damping_at(header.steps);
   return kAgain;
 }
 

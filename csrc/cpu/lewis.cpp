@@ -36,16 +36,17 @@ class FusedTask {
       const int count = int(lesser<int64_t>(kRows, range.end - begin));
       const int rows = int(round_up(count, kStripRows<T>));
       reader_.read(begin, count, model_.header().unit, lifted_ + kRows, weights_);
+      ahead_ = reader_.prefetcher(begin + kRows);
       finish_lift(rows);
       T *y = whitened_, *spare = lifted_;
       if (rule_.mode == Mode::gram) {
         std::swap(y, spare);
       } else {
-        whiten_tile(factor_, width_, rows, lifted_, y);
+        whiten_tile(factor_, width_, rows, lifted_, y, norms_, ahead_);
       }
       if (pass_.spanning() ? weigh_for_span(rows) : reweigh(begin, count, rows)) {
         scale_rows(rows, y, spare);
-        gram_.add(rows, spare, y);
+        gram_.add(rows, spare, y, ahead_);
       }
       if (gram_.is_full()) gram_.empty_into(sums + kTotals);
       sums[kMass] += lane_sum(totals_.mass);
@@ -54,13 +55,14 @@ class FusedTask {
     gram_.empty_into(sums + kTotals);
     sums[kRise] = lane_max(totals_.rise);
     sums[kFall] = lane_max(totals_.fall);
+    sums[kStray] = lane_max(totals_.stray);
     sums[kRough] = lane_max(totals_.rough);
   }
 
  private:
   T* squares() const { return lifted_ + (width_ - 1) * kRows; }
 
-  void finish_lift(int rows) {
+  __attribute__((noinline)) void finish_lift(int rows) {
     const int last = width_ - 1;
     T* const a = lifted_;
     const T* const gain = gain_;
@@ -91,19 +93,8 @@ class FusedTask {
   }
 
   // Returns whether any row has something to add.
-  bool reweigh(int64_t begin, int count, int rows) {
-    alignas(64) T lengths[kRows], padded[kRows], scores[kRows];
-    for (int i = 0; i < rows; i += kStripRows<T>) {
-      V sums[3] = {};
-      for (int k = 0; k < width_; ++k) {
-        for (int v = 0; v < 3; ++v) {
-          const V y = load<V>(whitened_ + k * kRows + i + v * lanes);
-          sums[v] += y * y;
-        }
-      }
-      for (int v = 0; v < 3; ++v) store(lengths + i + v * lanes, sums[v]);
-    }
-
+  __attribute__((noinline)) bool reweigh(int64_t begin, int count, int rows) {
+    alignas(64) T padded[kRows], scores[kRows];
     T* const stored = static_cast<T*>(pass_.state) + begin;
     T* const state = count == rows ? stored : padded;
     const RowRule<T> rule = rule_;
@@ -114,9 +105,10 @@ class FusedTask {
     const T* const square = squares();
     decltype(V{} != 0) changed{};
     for (int i = 0; i < rows; i += lanes) {
+      ahead_.advance(2);
       V own = rule.reads_state() ? load<V>(state + i) : V{}, score;
       const V coefficient = rule.lewis(load<V>(weights_ + i), load<V>(square + i),
-                                       load<V>(lengths + i), load<V>(terms_ + i), own, score, totals);
+                                       load<V>(norms_ + i), load<V>(terms_ + i), own, score, totals);
       store(state + i, own);
       store(scores + i, score);
       store(coefficients_ + i, coefficient);
@@ -141,7 +133,7 @@ class FusedTask {
     }
   }
 
-  void scale_rows(int rows, const T* from, T* to) const {
+  __attribute__((noinline)) void scale_rows(int rows, const T* from, T* to) const {
     const int width = width_;
     for (int i = 0; i < rows; i += kStripRows<T>) {
       V c[3];
@@ -161,7 +153,8 @@ class FusedTask {
   const Scratch<T> memory_;
   T *const lifted_, *const whitened_, *const factor_, *const gain_;
   RowTotals<V> totals_;
-  alignas(64) T weights_[kRows], terms_[kRows], coefficients_[kRows];
+  Prefetcher ahead_;
+  alignas(64) T weights_[kRows], terms_[kRows], norms_[kRows], coefficients_[kRows];
 };
 
 }  // namespace

@@ -15,10 +15,14 @@ RBFCS_HD void with_size(int size, Body body) {
 // Outputs [first, first + Count) of y = F a for one strip. The terms on F's diagonal block are
 // unrolled, so no product with a zero is made.
 template <int Count, class T>
-RBFCS_HD void whiten_outputs(const T* factor, int width, int first, const T* a, T* y) {
+RBFCS_HD void whiten_outputs(const T* factor, int width, int first, const T* a, T* y, T* norms) {
   using V = Vector<T>;
   constexpr int kRows = kTileRows<T>, lanes = kLanes<T>;
-  V sums[Count][3] = {};
+  V sums[Count][3];
+#pragma GCC unroll 4
+  for (int k = 0; k < Count; ++k) {
+    sums[k][0] = sums[k][1] = sums[k][2] = factor[first + k] - V{};  // a's first entry is 1
+  }
   const auto add_term = [&](int j, int from) __attribute__((always_inline)) {
     V column[3];
     for (int v = 0; v < 3; ++v) column[v] = load<V>(a + j * kRows + v * lanes);
@@ -28,23 +32,35 @@ RBFCS_HD void whiten_outputs(const T* factor, int width, int first, const T* a, 
       for (int v = 0; v < 3; ++v) sums[k][v] += factor[j * width + first + k] * column[v];
     }
   };
-  for (int j = 0; j < first; ++j) add_term(j, 0);
+  for (int j = 1; j < first; ++j) add_term(j, 0);
 #pragma GCC unroll 4
-  for (int j = 0; j < Count; ++j) add_term(first + j, j);
+  for (int j = 0; j < Count; ++j) {
+    if (first + j > 0) add_term(first + j, j);
+  }
+  V norm[3] = {};
+  for (int v = 0; v < 3 && first > 0; ++v) norm[v] = load<V>(norms + v * lanes);
 #pragma GCC unroll 4
   for (int k = 0; k < Count; ++k) {
-    for (int v = 0; v < 3; ++v) store(y + (first + k) * kRows + v * lanes, sums[k][v]);
+    for (int v = 0; v < 3; ++v) {
+      store(y + (first + k) * kRows + v * lanes, sums[k][v]);
+      norm[v] += sums[k][v] * sums[k][v];
+    }
   }
+  for (int v = 0; v < 3; ++v) store(norms + v * lanes, norm[v]);
 }
 
-// `factor` is F transposed.
+// `factor` is F transposed. `norms` receives each row's |y|.
 template <class T>
-void whiten_tile(const T* factor, int width, int rows, const T* a, T* y) {
+void whiten_tile(const T* factor, int width, int rows, const T* a, T* y, T* norms, Prefetcher& ahead) {
   const int head = (width - 1) % 4 + 1;
   for (int i = 0; i < rows; i += kStripRows<T>) {
-    with_size<4>(head, [&](auto count) { whiten_outputs<count>(factor, width, 0, a + i, y + i); });
+    with_size<4>(head, [&](auto count) { whiten_outputs<count>(factor, width, 0, a + i, y + i, norms + i); });
     for (int first = head; first < width; first += 4) {
-      whiten_outputs<4>(factor, width, first, a + i, y + i);
+      ahead.advance(4);
+      whiten_outputs<4>(factor, width, first, a + i, y + i, norms + i);
+    }
+    for (int at = i; at < i + kStripRows<T>; at += kLanes<T>) {
+      store(norms + at, root(load<Vector<T>>(norms + at)));
     }
   }
 }
@@ -58,10 +74,11 @@ class LaneGram {
   LaneGram(const Context& context, int width)
       : width_(width), sums_(context, size() * kLanes<T>) {}
 
-  void add(int rows, const T* left, const T* right) {
+  void add(int rows, const T* left, const T* right, Prefetcher& ahead) {
     if (tiles_++ == 0) std::fill_n(sums_.get(), size() * kLanes<T>, T(0));
     V* sums = reinterpret_cast<V*>(sums_.get());
     for_blocks([&](auto height, auto length, auto triangle, int k, int j) {
+      ahead.advance(4);
       add_block<height, length, triangle>(rows, left + k * kRows, right + j * kRows, sums);
     });
   }

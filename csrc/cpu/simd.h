@@ -44,11 +44,13 @@ RBFCS_HD void keep_in_register([[maybe_unused]] V& vector) {
 #endif
 }
 
-// Found by RowRule through the declarations above it, so this header must come first.
 template <class V, class = decltype(V{}[0])>
 RBFCS_HD V root(V x) {
-  for (size_t l = 0; l < sizeof x / sizeof x[0]; ++l) x[l] = root(x[l]);
-  return x;
+  std::decay_t<decltype(x[0])> lanes[sizeof x / sizeof x[0]];
+  store(lanes, x);
+#pragma omp simd
+  for (size_t l = 0; l < sizeof x / sizeof x[0]; ++l) lanes[l] = root(lanes[l]);
+  return load<V>(lanes);
 }
 
 template <class V, class T = std::decay_t<decltype(V{}[0])>>
@@ -75,11 +77,11 @@ RBFCS_HD double lane_max(V x) {
 template <class T>
 constexpr int kPiece = 16 / sizeof(T);
 
-// Piece i comes from rows[i * kPiece] + column.
-template <class T>
-RBFCS_HD Vector<T> load_pieces(const T* const* rows, int column) {
+// Piece i comes from row(first + i * kPiece).
+template <class T, class Row>
+RBFCS_HD Vector<T> load_pieces(Row row, int first) {
 #if RBFCS_VECTOR_BYTES > 16 && defined(__AVX__)
-  const auto piece = [&](int i) { return load<__m128>(rows[i * kPiece<T>] + column); };
+  const auto piece = [&](int i) { return load<__m128>(row(first + i * kPiece<T>)); };
 #endif
 #if RBFCS_VECTOR_BYTES == 32 && defined(__AVX__)
   return Vector<T>(_mm256_set_m128(piece(1), piece(0)));
@@ -88,7 +90,7 @@ RBFCS_HD Vector<T> load_pieces(const T* const* rows, int column) {
   return Vector<T>(_mm512_insertf32x4(_mm512_insertf32x4(half, piece(2), 2), piece(3), 3));
 #else
   T lanes[kLanes<T>];
-  for (int i = 0; i < kLanes<T>; i += kPiece<T>) memcpy(lanes + i, rows[i] + column, 16);
+  for (int i = 0; i < kLanes<T>; i += kPiece<T>) memcpy(lanes + i, row(first + i), 16);
   return load<Vector<T>>(lanes);
 #endif
 }
@@ -106,12 +108,12 @@ RBFCS_HD Vector<T> zip(Vector<T> a, Vector<T> b, std::index_sequence<L...>) {
 #undef RBFCS_ZIPPED
 }
 
-// Reads kPiece columns of kLanes rows; out[j] then holds column j.
-template <class T>
-RBFCS_HD void load_columns(const T* const* rows, int column, Vector<T> (&out)[kPiece<T>]) {
+// Reads kPiece columns from each of row(0) to row(kLanes - 1); out[j] then holds column j.
+template <class T, class Row>
+RBFCS_HD void load_columns(Row row, Vector<T> (&out)[kPiece<T>]) {
   constexpr int k = kPiece<T>;
   constexpr auto lanes = std::make_index_sequence<kLanes<T>>();
-  for (int i = 0; i < k; ++i) out[i] = load_pieces(rows + i, column);
+  for (int i = 0; i < k; ++i) out[i] = load_pieces<T>(row, i);
   for (int round = 1; round < k; round *= 2) {
     Vector<T> zipped[k];
     for (int i = 0; i < k / 2; ++i) {

@@ -13,6 +13,17 @@ constexpr int kStripRows = 3 * kLanes<T>;
 template <class T>
 constexpr int kTileRows = 96 * 4 / sizeof(T);
 
+// Asks for the next tile's memory a few lines at a time, so that it arrives during this tile's
+// arithmetic. The hardware's own prefetcher rests while nothing is being read.
+struct Prefetcher {
+  const char *next = nullptr, *end = nullptr;
+
+  RBFCS_HD void advance(int lines) {
+    if (next >= end) return;
+    for (int line = 0; line < lines; ++line, next += 64) __builtin_prefetch(next, 0, 2);
+  }
+};
+
 template <class T>
 class TileReader {
   static constexpr int kRows = kTileRows<T>;
@@ -45,6 +56,19 @@ class TileReader {
     std::fill(weights + count, weights + padded, T(0));
   }
 
+  // For the tile that starts at this position, if its rows follow one another in memory.
+  Prefetcher prefetcher(int64_t begin) const {
+    const Matrix& x = chunk_.x;
+    const int64_t row = begin - chunk_.first;
+    Prefetcher ahead;
+    if (chunk_.order || x.row_stride != x.cols || row + kRows > x.rows) return ahead;
+    x.visit([&](auto* data) {
+      ahead.next = reinterpret_cast<const char*>(data + row * x.cols);
+      ahead.end = reinterpret_cast<const char*>(data + (row + kRows) * x.cols);
+    });
+    return ahead;
+  }
+
  private:
   double centre(int j) const { return centre_ ? centre_[j] : 0; }
 
@@ -55,6 +79,7 @@ class TileReader {
     const int d = int(x.cols);
     const int64_t* order = chunk_.order;
     const int64_t start = begin - chunk_.first;
+    padded = int(round_up(padded, kLanes<E>));  // the transpose works in whole vectors of E
     if (x.row_stride == 1 && !order) {  // column-major, as data frames are
       for (int j = 0; j < d; ++j) {
         const S* column = data + start + j * x.col_stride;
@@ -72,30 +97,44 @@ class TileReader {
     if (order && begin + 2 * count <= chunk_.count) {
       for (int i = count; i < 2 * count; ++i) __builtin_prefetch(stored(i));
     }
-    const E* rows[kRows];
-    E* staged = reinterpret_cast<E*>(staging_.get());
-    if (std::is_same_v<S, E> && x.col_stride == 1 && d >= kPiece<E>) {
-      for (int i = 0; i < count; ++i) rows[i] = reinterpret_cast<const E*>(stored(i));
-    } else {
-      if (!order && x.col_stride == 1 && x.row_stride == d) {
-        const S* flat = stored(0);
-        for (int e = 0; e < count * d; ++e) staged[e] = E(flat[e]);
-      } else {
-        for (int i = 0; i < count; ++i) {
-          const S* row = stored(i);
-          for (int j = 0; j < d; ++j) staged[i * d + j] = E(row[j * x.col_stride]);
-        }
+    if (std::is_same_v<S, E> && x.col_stride == 1) {
+      const auto in_place = [&](int i) { return reinterpret_cast<const E*>(stored(i)); };
+      // A piece is longer than a very short row, and then reads into the rows that follow.
+      const bool fits = d >= kPiece<E>;
+      const bool can_overrun = x.row_stride == d && start + count + kPiece<E> <= x.rows;
+      if (!order && count == padded && (fits || can_overrun)) {
+        return transpose_strided(in_place(0), x.row_stride, padded, tile);
       }
-      std::fill_n(staged + count * d, kPiece<E>, E(0));
-      for (int i = 0; i < count; ++i) rows[i] = staged + i * d;
+      if (fits) {
+        const E* rows[kRows];
+        for (int i = 0; i < padded; ++i) rows[i] = in_place(lesser(i, count - 1));
+        return transpose<E>([&](int i) { return rows[i]; }, padded, tile);
+      }
     }
-    for (int i = greater(count, 1); i < padded; ++i) rows[i] = rows[i - 1];
-    transpose(rows, padded, tile);
+
+    E* staged = reinterpret_cast<E*>(staging_.get());
+    if (!order && x.col_stride == 1 && x.row_stride == d) {
+      const S* flat = stored(0);
+      for (int e = 0; e < count * d; ++e) staged[e] = E(flat[e]);
+    } else {
+      for (int i = 0; i < count; ++i) {
+        const S* row = stored(i);
+        for (int j = 0; j < d; ++j) staged[i * d + j] = E(row[j * x.col_stride]);
+      }
+    }
+    for (int i = count; i < padded; ++i) std::copy_n(staged + (count - 1) * d, d, staged + i * d);
+    std::fill_n(staged + padded * d, kPiece<E>, E(0));
+    transpose_strided(staged, d, padded, tile);
+  }
+
+  template <class E>
+  __attribute__((noinline)) void transpose_strided(const E* first, int64_t stride, int padded, T* tile) const {
+    transpose<E>([=](int i) { return first + i * stride; }, padded, tile);
   }
 
   // The last piece overlaps the one before rather than run past the row.
-  template <class E>
-  void transpose(const E* const* rows, int padded, T* tile) const {
+  template <class E, class Row>
+  RBFCS_HD void transpose(Row row, int padded, T* tile) const {
     using Wide = decltype(T() + E());
     constexpr int k = kPiece<E>, lanes = kLanes<E>;
     const int d = int(chunk_.x.cols);
@@ -106,7 +145,7 @@ class TileReader {
       for (int j = 0; j < k; ++j) c[j] = first + j < d ? Wide(centre(first + j)) : 0;
       for (int i = 0; i < padded; i += lanes) {
         Vector<E> columns[k];
-        load_columns(rows + i, first, columns);
+        load_columns<E>([&](int l) { return row(i + l) + first; }, columns);
 #pragma GCC unroll 4
         for (int j = 0; j < k; ++j) {
           if (j >= d) break;

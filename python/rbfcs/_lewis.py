@@ -1,6 +1,7 @@
 """Lewis weights of the lifted rows, by the fixed-point iteration of ``docs/mathematics.md``."""
 
 import contextlib
+import math
 
 import numpy as np
 
@@ -93,7 +94,9 @@ def _warm_start(rows: Rows, basis: Basis, tol: float) -> Model | None:
     stride = max(16, rows.count // max(enough, min(1 << 19, (1 << 23) // width)))
     if rows.sizes().min() < stride * enough:
         return None
-    sample, rough = rows.sample(stride), max(tol, 1e-2)
+    sample = rows.sample(stride)
+    rough = math.sqrt(width * sample.groups / sample.count)  # the sample's own error
+    rough = min(max(rough, 1e-2), 0.1)
     with contextlib.suppress(_Unresolved):
         model, full_rank = _warm_start(sample, basis, rough), True
         if model is None:

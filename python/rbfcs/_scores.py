@@ -94,4 +94,4 @@ def _raw_basis(frame: Frame, source: Source) -> Array:
     if not np.isfinite(square).all():
         raise ValueError(f"{source.label} is too large for the paper's scores: |p|² overflows float64")
     left = graded_svd(np.column_stack([square, -2 * point, one]))[0]
-    return frame.ratio * left.T @ frame.whitener()
+    return left.T @ frame.whitener()
