@@ -1,5 +1,6 @@
 // The Lewis pass: fused for narrow rows, and here through BLAS for wide ones.
 #include "core/lifted_blocks.h"
+#include "core/partials.h"
 #include "core/row_rule.h"
 
 namespace rbfcs {
@@ -14,11 +15,17 @@ struct RowArrays {
 template <class T>
 void weigh_block(const Context& context, const LewisPass& pass, Model model, int64_t begin, int rows,
                  RowArrays<T> arrays) {
-  for_teams(context, 1, rows, [=] RBFCS_DEVICE(Team team, int64_t) {
+  Chunk block;
+  block.count = block.x.rows = rows;
+  const Tasks tasks(block, 1024, 1024);
+  const Partials partials(context, tasks, kTotals);
+  double* const records = partials.get();
+  for_teams(context, tasks.count, 256, [=] RBFCS_DEVICE(Team team, int64_t task) {
+    const Range own = tasks.positions(block, 0, task);
     const RowRule<T> rule(model.header());
     RowTotals<T> totals;
     double mass = 0;
-    team.in_turn(0, rows, [&](int i) {
+    team.in_turn(int(own.begin), int(own.end), [&](int i) {
       const int64_t row = pass.chunk.row(begin + i);
       const T weight = T(pass.chunk.weight(row) * model.header().unit);
       totals.mass = 0;
@@ -33,8 +40,9 @@ void weigh_block(const Context& context, const LewisPass& pass, Model model, int
       }
       mass += totals.mass;
     });
-    merge_totals(team, totals, mass, model.sums);
+    store_totals(team, totals, mass, records + task * kTotals);
   });
+  combine(context, block, tasks, partials, kPeaks, model.sums);
 }
 
 // Row i of `to` is row picks[i] of `from`, times the root of its coefficient's size.

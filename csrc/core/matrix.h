@@ -29,7 +29,10 @@ struct BFloat16 {
   RBFCS_HD operator float() const { return bit_cast<float>(uint32_t(bits) << 16); }
 };
 
-// The floating type that holds a stored value without loss (64-bit integers: up to 2^53).
+template <class S>
+constexpr bool kIsLong = std::is_integral_v<S> && sizeof(S) == 8;
+
+// The floating type that holds a stored value without loss, unless it is long.
 template <class S>
 using Exact = std::conditional_t<(sizeof(S) <= 2 || std::is_same_v<S, float>), float, double>;
 
@@ -69,8 +72,12 @@ struct Matrix {
 // timestamps keep their digits. The centre is one of the stored values, so Exact<S> holds it.
 template <class T, class S>
 RBFCS_HD T centred(S value, double centre, double scale) {
-  using Wide = decltype(T() + Exact<S>());
-  return T((Wide(value) - Wide(centre)) * Wide(scale));
+  if constexpr (kIsLong<S>) {  // nanosecond times have more digits than float64
+    return T((double(value & ~S(2047)) - centre + double(value & 2047)) * scale);
+  } else {
+    using Wide = decltype(T() + Exact<S>());
+    return T((Wide(value) - Wide(centre)) * Wide(scale));
+  }
 }
 
 // A contiguous float32 or float64 array.

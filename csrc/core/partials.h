@@ -21,15 +21,14 @@ inline void combine(const Context& context, const Chunk& chunk, const Tasks& tas
   const int64_t size = partials.size, pieces = divide_up(size, kCombineWidth);
   const int64_t work = kCombineWidth * divide_up(tasks.count, chunk.groups);
   for_rows(context, chunk.groups * pieces, work, [=] RBFCS_DEVICE(RowTeam team, int64_t item) {
-    const int64_t group = item / pieces;
-    const int begin = int(item % pieces * kCombineWidth);
-    const int end = int(lesser<int64_t>(begin + kCombineWidth, size)), split = greater(begin, peaks);
+    const int64_t group = item / pieces, begin = item % pieces * kCombineWidth;
     const Range own = tasks.of_group(chunk, group);
-    double* record = records + group * size;
-    for (int64_t task = own.begin; task < own.end; ++task) {
-      const double* part = parts + task * size;
-      team.each(begin, split, [&](int e) { record[e] = greater(record[e], part[e]); });
-      team.each(split, end, [&](int e) { record[e] += part[e]; });
+    for (int64_t e = begin; e < lesser(begin + kCombineWidth, size); ++e) {
+      const auto part = [&](int task) { return parts[(own.begin + task) * size + e]; };
+      const int count = int(own.size());
+      const double value = e < peaks ? team.max(0, count, part) : team.sum(0, count, part);
+      double& record = records[group * size + e];
+      if (team.leads()) record = e < peaks ? greater(record, value) : record + value;
     }
   });
 }

@@ -20,18 +20,18 @@ struct RowTotals {
   V mass{};   // sum of the new v
 };
 
-// Merges each member's totals into a pass's results.
+// Merges the members' totals into their task's record.
 template <class Team, class T>
-RBFCS_HD void merge_totals(Team team, const RowTotals<T>& totals, double mass, double* sums) {
+RBFCS_HD void store_totals(Team team, const RowTotals<T>& totals, double mass, double* sums) {
   const double rise = team.max(totals.rise), fall = team.max(totals.fall);
   const double stray = team.max(totals.stray), rough = team.max(totals.rough);
   mass = team.sum(mass);
   if (!team.leads()) return;
-  sums[kRise] = greater(sums[kRise], rise);
-  sums[kFall] = greater(sums[kFall], fall);
-  sums[kStray] = greater(sums[kStray], stray);
-  sums[kRough] = greater(sums[kRough], rough);
-  sums[kMass] += mass;
+  sums[kRise] = rise;
+  sums[kFall] = fall;
+  sums[kStray] = stray;
+  sums[kRough] = rough;
+  sums[kMass] = mass;
 }
 
 template <class T>

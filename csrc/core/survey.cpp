@@ -34,7 +34,7 @@ RBFCS_HD double column_roundoff(const double* values, int count, Dtype dtype) {
 }
 
 // A power of two that brings a typical row's distance from the centre near 1.
-RBFCS_HD double typical_scale(Team team, const double* sample, int count, const Model& model) {
+RBFCS_DEVICE double typical_scale(Team team, const double* sample, int count, const Model& model) {
   const double* centre = model.centre();
   double distances[kSurveyRows];
   int distinct = 0;

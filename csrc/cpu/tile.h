@@ -97,6 +97,13 @@ class TileReader {
     if (order && begin + 2 * count <= chunk_.count) {
       for (int i = count; i < 2 * count; ++i) __builtin_prefetch(stored(i));
     }
+    if constexpr (kIsLong<S>) {
+      for (int i = 0; i < padded; ++i) {
+        const S* row = stored(lesser(i, count - 1));
+        for (int j = 0; j < d; ++j) tile[j * kRows + i] = centred<T>(row[j * x.col_stride], centre(j), scale_);
+      }
+      return;
+    }
     if (std::is_same_v<S, E> && x.col_stride == 1) {
       const auto in_place = [&](int i) { return reinterpret_cast<const E*>(stored(i)); };
       // A piece is longer than a very short row, and then reads into the rows that follow.

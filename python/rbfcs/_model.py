@@ -59,8 +59,12 @@ class Model:
         backend.run("survey_step", chunk, sample, self.handle, basis)
 
     def begin(self, rows: Rows, tol: float) -> None:
-        totals = self.backend.view(rows.totals())
-        self.backend.run("weigh_groups", rows.selection, self.handle, totals, tol)
+        totals = None
+        if rows.weights is not None:
+            weights = rows.weights_by_position()
+            totals = self.backend.segment_sums(weights, rows.offsets)
+            self.precise |= float(weights.min()) < 1e-30 * float(totals.max())  # would underflow
+        self.backend.run("weigh_groups", rows.selection, self.handle, self.backend.view(totals), tol)
 
     def sweep(self, rows: Rows, operation: str, *arguments: Any) -> None:
         for chunk in rows.chunks():

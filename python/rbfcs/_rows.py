@@ -42,12 +42,8 @@ class Rows:
     def sizes(self) -> Array:
         return np.array([self.count]) if self.offsets is None else np.diff(self.offsets)
 
-    def totals(self) -> Array | None:
-        """Each group's weight, if there are weights."""
-        if self.weights is None:
-            return None
-        weights = self.weights if self.order is None else take(self.weights, self.order)
-        return self.backend.segment_sums(weights, self.offsets)
+    def weights_by_position(self) -> Array:
+        return self.weights if self.order is None else take(self.weights, self.order)
 
     def split(self, most_groups: int) -> Iterator["Rows"]:
         """The same rows, in parts with a bounded number of groups."""

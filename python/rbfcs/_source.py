@@ -141,8 +141,8 @@ class BatchSource(Source):
     def _read(self) -> Iterator[Array]:
         for number, batch in enumerate(self._batches.make_iterator()):
             label = f"{self.label} (batch {number})"
-            if isinstance(batch, tuple | list) and len({np.shape(part) for part in batch[:2]}) > 1:
-                raise TypeError(f"{label} has several parts; yield the rows alone, without labels")
+            if isinstance(batch, tuple | list) and batch and getattr(batch[0], "ndim", 0):
+                raise TypeError(f"{label} is a list of arrays; yield one array of rows, without labels")
             chunk = as_numbers(label, batch)
             if len(chunk) == 0:
                 continue
