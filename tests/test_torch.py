@@ -3,6 +3,7 @@
 import concurrent.futures
 
 import pytest
+import threadpoolctl
 import torch
 from cases import assert_scores, skewed
 
@@ -52,8 +53,10 @@ def test_under_torch_compile(x, device):
 
 def test_from_several_threads(x, device):
     inputs = [x.roll(shift, 0).to(device) for shift in range(12)]
+    limits = threadpoolctl.threadpool_info()
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         found = list(pool.map(rbfcs.sensitivities, inputs))
+    assert threadpoolctl.threadpool_info() == limits
     assert all(map(torch.equal, found, map(rbfcs.sensitivities, inputs)))
 
 

@@ -131,7 +131,7 @@ RBFCS_HD Vector<uint64_t> low_product(Vector<uint64_t> a, uint32_t b) {
 #elif RBFCS_VECTOR_BYTES == 32 && defined(__AVX2__)
   return Vector<uint64_t>(_mm256_mul_epu32(__m256i(a), _mm256_set1_epi64x(b)));
 #elif RBFCS_VECTOR_BYTES == 64 && defined(__AVX512F__)
-  return Vector<uint64_t>(_mm512_mul_epu32(__m512i(a), _mm512_set1_epi64(b)));
+  return Vector<uint64_t>(_mm512_maskz_mul_epu32(0xff, __m512i(a), _mm512_set1_epi64(b)));
 #else
   return (a & 0xffffffffu) * uint64_t(b);
 #endif

@@ -53,25 +53,35 @@ def describe_blas() -> str:
     return ", ".join(names) or "the system's"
 
 
+def _set_threads(counts: list[int]) -> None:
+    import threadpoolctl
+
+    for library, count in zip(_controller().lib_controllers, counts, strict=True):
+        library.set_num_threads(count)
+    # Otherwise threadpoolctl would ignore every other thread, and the last to leave could not restore.
+    threadpoolctl.OpenBLASController.clear_controlling_thread()
+
+
 class _SingleThreadedBlas:
     """The pool supplies the threads. The limit is process-wide, so its users are counted."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._limit: Any = None
+        self._before: list[int] = []
 
     def __enter__(self) -> None:
         with self._lock:
             if self._users == 0:
-                self._limit = _controller().limit(limits=1)
+                self._before = [library.num_threads for library in _controller().lib_controllers]
+                _set_threads([1] * len(self._before))
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                self._limit.restore_original_limits()
+                _set_threads(self._before)
 
     def forget_users(self) -> None:
         self._lock, self._users = threading.Lock(), 0

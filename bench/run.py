@@ -1,0 +1,23 @@
+"""Runs the benchmarks. Takes --data FOLDER of .npz files, and google-benchmark's own flags."""
+
+import argparse
+import pathlib
+import sys
+
+import google_benchmark as benchmark
+import memory
+import sampling
+import scores
+
+import rbfcs
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=pathlib.Path)
+    arguments, flags = parser.parse_known_args()
+    rbfcs.show_config()
+    sys.stdout.flush()
+    scores.register_all(arguments.data)
+    sampling.register_all()
+    memory.register_all()
+    benchmark.main([sys.argv[0], *flags])
