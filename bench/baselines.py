@@ -7,7 +7,7 @@ def lewis_scores(x, dtype="float64", tol=1e-2):
     """``sensitivities(x)`` for an array, or for a tensor on its own device.
 
     The lifted matrix is stored, and each pass is one symmetric and one general product. Like
-    rbfcs, it stops once every ``tau / v`` is within ``tol`` of 1, which bounds the error by ``tol``.
+    rbfcs, it stops once every ``tau / v`` is within ``tol`` of 1, which bounds the error.
     """
     if isinstance(x, np.ndarray):
         xp, options = np, {"dtype": dtype}
@@ -45,7 +45,7 @@ def _inverse_root(xp, gram):
     norms = xp.sqrt(gram.diagonal())
     norms[norms == 0] = 1
     gram = gram / norms / norms[:, None]
-    floor = 10 * xp.finfo(gram.dtype).eps
+    floor = max(10 * xp.finfo(gram.dtype).eps, 1e-12)  # also above the rounding of float32 input
     try:
         lower = xp.linalg.cholesky(gram)
         if lower.diagonal().min() ** 2 > floor:

@@ -10,7 +10,11 @@ DEVICES = ["numpy", "tensor"] + (["cuda"] if torch.cuda.is_available() else [])
 
 
 def place(array, device):
-    return array if device == "numpy" else torch.from_numpy(array).to({"tensor": "cpu"}.get(device, device))
+    return (
+        array
+        if device == "numpy"
+        else torch.from_numpy(array).to({"tensor": "cpu"}.get(device, device))
+    )
 
 
 def _timed(call):
@@ -22,7 +26,7 @@ def _timed(call):
 
 
 def race(calls, rounds=3, stint=0.25):
-    """Each call's median seconds, and its result. The calls take turns, so drift hits them alike."""
+    """Each call's median seconds, and its result. Calls take turns, so drift hits them alike."""
     times, results = {name: [] for name in calls}, {}
     for _ in range(rounds):
         for name, call in calls.items():
@@ -48,5 +52,7 @@ def register(name, measure):
             state.counters[key] = value
 
     options = benchmark.option
-    case = options.unit(benchmark.kMillisecond)(options.iterations(1)(options.use_manual_time()(case)))
+    case = options.unit(benchmark.kMillisecond)(
+        options.iterations(1)(options.use_manual_time()(case))
+    )
     benchmark.register(case, name=name)

@@ -7,9 +7,9 @@ import time
 
 import numpy as np
 import torch
-from harness import DEVICES, place, register
 
 import rbfcs
+from harness import DEVICES, place, register
 
 OPTIONS = {
     "default": lambda rng, n: {},
@@ -22,7 +22,9 @@ OPTIONS = {
 
 
 def resident(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+    return 1024 * int(
+        re.search(rf"{field}:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+    )
 
 
 def peak_bytes(call, device):
@@ -52,4 +54,7 @@ def register_all():
     for name, options in OPTIONS.items():
         for dtype in ("uint8", "float64"):
             for device in DEVICES[::2]:
-                register(f"memory/{name}/{dtype}/{device}", functools.partial(measure, options, dtype, device))
+                register(
+                    f"memory/{name}/{dtype}/{device}",
+                    functools.partial(measure, options, dtype, device),
+                )

@@ -5,11 +5,11 @@ import pathlib
 import sys
 
 import google_benchmark as benchmark
+
 import memory
+import rbfcs
 import sampling
 import scores
-
-import rbfcs
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

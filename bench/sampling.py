@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 import torch
-from harness import DEVICES, place, race, register
 from scipy.stats.sampling import DiscreteAliasUrn
 
 import rbfcs
+from harness import DEVICES, place, race, register
 
 
 def make_scores(count):
@@ -17,7 +17,9 @@ def make_scores(count):
 def measure_build(count, device):
     array = make_scores(count)
     scores = place(array, device)
-    times, _ = race({"ours": lambda: rbfcs.AliasTable(scores), "scipy": lambda: DiscreteAliasUrn(array)})
+    times, _ = race(
+        {"ours": lambda: rbfcs.AliasTable(scores), "scipy": lambda: DiscreteAliasUrn(array)}
+    )
     goals = {"target": 3} if count == 10**7 else {}
     return times["ours"], {"x_scipy": times["scipy"] / times["ours"], **goals}
 
@@ -34,7 +36,9 @@ def measure_draws(count, device):
         }
     )
     goals = {"target_scipy": 10, "target_torch": 50} if count == 10**7 else {}
-    return times["ours"], {f"x_{peer}": times[peer] / times["ours"] for peer in ("scipy", "torch")} | goals
+    return times["ours"], {
+        f"x_{peer}": times[peer] / times["ours"] for peer in ("scipy", "torch")
+    } | goals
 
 
 def measure_on_gpu(count):
@@ -52,7 +56,11 @@ def measure_on_gpu(count):
 def register_all():
     for count in (50_000, 10**7):
         for device in ("numpy", "tensor"):
-            register(f"alias_build/{count}/{device}", functools.partial(measure_build, count, device))
-            register(f"alias_draws/{count}/{device}", functools.partial(measure_draws, count, device))
+            register(
+                f"alias_build/{count}/{device}", functools.partial(measure_build, count, device)
+            )
+            register(
+                f"alias_draws/{count}/{device}", functools.partial(measure_draws, count, device)
+            )
         if "cuda" in DEVICES:
             register(f"alias_both/{count}/cuda", functools.partial(measure_on_gpu, count))

@@ -4,17 +4,18 @@ import functools
 
 import numpy as np
 import torch
+
+import rbfcs
 from baselines import lewis_scores
 from data import real_sets, synthetic
 from harness import DEVICES, place, race, register
-
-import rbfcs
 
 SHAPES = [
     ("normal", 256, 32),
     ("normal", 300_000, 3),
     ("normal", 300_000, 16),
     ("heavy", 300_000, 8),
+    ("embedding", 300_000, 12),
     ("normal", 1_000_000, 8),
     ("heavy", 1_000_000, 13),
     ("normal", 10_000_000, 8),

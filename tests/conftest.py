@@ -62,7 +62,9 @@ def emulate_cuda(monkeypatch):
     monkeypatch.setattr(_blas, "_cublas", lambda: EmulatedCublas(native.__file__))
     monkeypatch.setattr(torch, "empty", poisoned)
     monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: types.SimpleNamespace(cuda_stream=0))
+    monkeypatch.setattr(
+        torch.cuda, "current_stream", lambda _: types.SimpleNamespace(cuda_stream=0)
+    )
 
 
 def enter(name, monkeypatch):

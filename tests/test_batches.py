@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from cases import assert_scores, make, skewed
 
 import rbfcs
+from cases import assert_scores, make, skewed
 from rbfcs import _components, reference
 
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import torch
-from cases import skewed
 
 import rbfcs
+from cases import skewed
 from rbfcs import _backend
 
 CALLS = {

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from cases import assert_scores, skewed
 
 import rbfcs
+from cases import assert_scores, skewed
 from rbfcs import _source, reference
 
-DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+DTYPES = ["bool", "float16", "float32", "float64"]
+DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
 
 @pytest.mark.parametrize("columns", [1, 6, 133])
@@ -30,7 +31,9 @@ LAYOUTS = {
     "every other column": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
     "inner columns": lambda x: np.pad(x, ((0, 0), (1, 2)), constant_values=np.nan)[:, 1:-2],
     "images": lambda x: x.reshape(len(x), 1, 2, -1),
-    "channels last": lambda x: x.reshape(len(x), 2, -1).transpose(0, 2, 1).copy().transpose(0, 2, 1),
+    "channels last": lambda x: (
+        x.reshape(len(x), 2, -1).transpose(0, 2, 1).copy().transpose(0, 2, 1)
+    ),
 }
 
 
@@ -77,7 +80,10 @@ def test_mixed_data_frame(rng):
 
 def test_times(rng):
     seconds = 1_700_000_000 + rng.integers(10**6, size=(300, 2))
-    for times in (seconds.astype("datetime64[s]"), seconds.astype("datetime64[s]").astype("M8[ns]")):
+    for times in (
+        seconds.astype("datetime64[s]"),
+        seconds.astype("datetime64[s]").astype("M8[ns]"),
+    ):
         assert_scores(rbfcs.sensitivities(times), reference.sensitivities(seconds))
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from cases import CASES, assert_scores, make, skewed
 
 import rbfcs
+from cases import CASES, assert_scores, make, skewed
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.optimize
-from cases import make, skewed
 
 import rbfcs
+from cases import make, skewed
 from rbfcs import reference
 
 
@@ -44,7 +44,7 @@ def check_definition(a, weights, u, d, v, distortion, rng):
     directions = [*rng.normal(size=(200, len(d))), *u[u.any(axis=1)], most_l1_direction(b, rng)]
     directions.append(least_l1_direction(b, rng))
     ratios = np.abs(b @ np.transpose(directions)).sum(axis=0) / np.linalg.norm(directions, axis=1)
-    assert 1 - 1e-9 <= ratios.min() and ratios.max() <= distortion * (1 + 1e-9)
+    assert ratios.min() >= 1 - 1e-9 and ratios.max() <= distortion * (1 + 1e-9)
     assert distortion <= 1.01 * np.sqrt(len(d))
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import scipy.optimize
-from cases import CASES, make, skewed
 
+from cases import CASES, make, skewed
 from rbfcs import reference
 
 

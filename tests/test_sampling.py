@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
-from cases import skewed
 
 import rbfcs
+from cases import skewed
 from rbfcs import _sampling
 
 SCORES = {

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 import pytest
-from cases import CASES, assert_scores, make, skewed
 from sklearn.datasets import load_digits
 
 import rbfcs
+from cases import CASES, assert_scores, make, skewed
 from rbfcs import reference
 
 
@@ -70,7 +70,9 @@ def test_weights_and_groups(anywhere, rng, columns, norm):
     groups = rng.choice([-3, 5, 9, 11], 800, p=[0.6, 0.37, 0.025, 0.005])
     options = {"norm": norm, "groups": groups}
     # The paper's basis turns with the smallest change where two singular values are close.
-    scores = anywhere.run(rbfcs.sensitivities, x, weights, tol=1e-2 if norm == 2 else 1e-5, **options)
+    scores = anywhere.run(
+        rbfcs.sensitivities, x, weights, tol=1e-2 if norm == 2 else 1e-5, **options
+    )
     assert_scores(scores, reference.sensitivities(x, weights, **options))
 
 
@@ -130,4 +132,6 @@ def test_random_shapes_and_scales():
         x = ((x + rng.normal() * 30) * 10 ** rng.uniform(-20, 20))[rng.integers(rows, size=rows)]
         weights = rng.lognormal(0, 3, rows) if seed % 2 else None
         expected = reference.sensitivities(x, weights, tol=1e-4)
-        np.testing.assert_allclose(rbfcs.sensitivities(x, weights), expected, 1e-2, err_msg=str(seed))
+        np.testing.assert_allclose(
+            rbfcs.sensitivities(x, weights), expected, 1e-2, err_msg=str(seed)
+        )

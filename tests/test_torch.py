@@ -5,9 +5,9 @@ import concurrent.futures
 import pytest
 import threadpoolctl
 import torch
-from cases import assert_scores, skewed
 
 import rbfcs
+from cases import assert_scores, skewed
 from rbfcs import reference
 
 

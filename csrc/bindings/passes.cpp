@@ -33,22 +33,22 @@ Context make_context(int threads, int device, std::uintptr_t stream, py::object 
 }
 
 Selection make_selection(int64_t count, const View* order, const View* offsets,
-                 const View* weights) {
-  return {count,
-          offsets ? offsets->size() - 1 : 1,
-          order ? order->data<int64_t>(count) : nullptr,
-          offsets ? offsets->data<int64_t>(2) : nullptr,
-          weights ? weights->matrix() : Matrix{}};
+                         const View* weights) {
+  return {count, offsets ? offsets->size() - 1 : 1, order ? order->data<int64_t>(count) : nullptr,
+          offsets ? offsets->data<int64_t>(2) : nullptr, weights ? weights->matrix() : Matrix{}};
 }
 
-Model make_model(int d, const View& frames, const View* factors, const View* sums, const View* noises) {
+// Every group's frame, and then as many of their factors, sums and noises as there is room for.
+Model make_model(int d, int64_t groups, const View& state) {
   const Model sizes{d};
-  const int64_t groups = frames.matrix().rows;
-  const auto records = [&](const View* view, int64_t size) {
-    return view ? view->data<double>(groups * size) : nullptr;
+  double* const start = state.data<double>(groups * sizes.frame_size());
+  int64_t used = 0;
+  const auto records = [&](int64_t size) {
+    used += groups * size;
+    return used <= state.size() ? start + used - groups * size : nullptr;
   };
-  return {d, records(&frames, sizes.frame_size()), records(factors, sizes.square()),
-          records(sums, sizes.sums_size()), records(noises, sizes.noise_size())};
+  return {d, records(sizes.frame_size()), records(sizes.square()), records(sizes.sums_size()),
+          records(sizes.noise_size())};
 }
 
 void bind_types(py::module_& module) {
@@ -63,9 +63,7 @@ void bind_types(py::module_& module) {
              return Chunk{rows, x.matrix(), first};
            }),
            keep_alive<1, 2>(), keep_alive<1, 3>());
-  py::class_<Model>(module, "Model", local)
-      .def(py::init(&make_model), keep_alive<1, 3>(), keep_alive<1, 4>(), keep_alive<1, 5>(),
-           keep_alive<1, 6>());
+  py::class_<Model>(module, "Model", local).def(py::init(&make_model), keep_alive<1, 4>());
   py::class_<Projection>(module, "Projection", local)
       .def(py::init([](const Chunk& chunk, Model model, const View& functions, bool precise) {
              const int count = int(functions.matrix().rows / chunk.groups);
@@ -85,7 +83,8 @@ void bind_layout(py::module_& module) {
   module.attr("TOTALS") = int(kTotals);
   module.def("record_sizes", [](int d) {
     const Model model{d};
-    return py::make_tuple(model.frame_size(), model.square(), model.sums_size(), model.noise_size());
+    return py::make_tuple(model.frame_size(), model.square(), model.sums_size(),
+                          model.noise_size());
   });
   module.def("load_blas", [](py::function find) {
     load_blas([&](const std::string& name) {
@@ -107,13 +106,24 @@ void bind_lewis(py::module_& module) {
   });
   module.def("weigh_groups", [](const Context& context, const Selection& rows, Model model,
                                 const View* totals, double tol) {
-    call(weigh_groups, context, rows, model, totals ? totals->data<double>(rows.groups) : nullptr, tol);
+    call(weigh_groups, context, rows, model, totals ? totals->data<double>(rows.groups) : nullptr,
+         tol);
   });
   module.def("noise_pass", [](const Context& context, const Chunk& chunk, Model model) {
     call(noise_pass, context, chunk, model);
   });
-  module.def("span_pass", [](const Context& context, const Chunk& chunk, Model model, bool precise) {
-    call(lewis_pass, context, LewisPass{chunk, model, precise, nullptr, {}});
+  module.def("span_pass",
+             [](const Context& context, const Chunk& chunk, Model model, bool precise) {
+               call(lewis_pass, context, LewisPass{chunk, model, precise, nullptr, {}});
+             });
+  module.def("doubt_drops", [](const Context& context, Model model, int64_t groups) {
+    call(doubt_drops, context, model, groups);
+  });
+  module.def("confirm_pass", [](const Context& context, const Chunk& chunk, Model model) {
+    call(blas_pass, context, LewisPass{chunk, model, true, nullptr, {}});
+  });
+  module.def("drops_stand", [](const Context& context, Model model, int64_t groups) {
+    return call(drops_stand, context, model, groups);
   });
   module.def("lewis_pass", [](const Context& context, const Chunk& chunk, Model model,
                               const View& state, const View& scores) {
@@ -121,8 +131,10 @@ void bind_lewis(py::module_& module) {
     call(lewis_pass, context,
          LewisPass{chunk, model, own.wide, own.data, scores.floats(chunk.first + chunk.x.rows)});
   });
-  module.def("step", [](const Context& context, Model model, int64_t groups, bool spanning,
-                        bool precise) { return call(lewis_step, context, model, groups, spanning, precise); });
+  module.def("step",
+             [](const Context& context, Model model, int64_t groups, bool spanning, bool precise) {
+               return call(lewis_step, context, model, groups, spanning, precise);
+             });
 }
 
 void bind_rows(py::module_& module) {
@@ -151,11 +163,12 @@ void bind_sampling(py::module_& module) {
                                const View& table) {
     call(build_alias, context, scores.floats(plan.count), plan, table.data<uint64_t>(plan.count));
   });
-  module.def("alias_probabilities", [](const Context& context, const View& scores,
-                                       const AliasPlan& plan, const View& indices, const View& out) {
-    call(alias_probabilities, context, scores.floats(plan.count), plan, indices.data<int64_t>(0),
-         indices.size(), out.data<double>(indices.size()));
-  });
+  module.def("alias_probabilities",
+             [](const Context& context, const View& scores, const AliasPlan& plan,
+                const View& indices, const View& out) {
+               call(alias_probabilities, context, scores.floats(plan.count), plan,
+                    indices.data<int64_t>(0), indices.size(), out.data<double>(indices.size()));
+             });
   module.def("draw", [](const Context& context, const View& table, int64_t capacity, uint64_t key,
                         const View& out) {
     call(draw, context, table.data<uint64_t>(1), table.size(), capacity, key, out.data<int64_t>(0),

@@ -41,8 +41,9 @@ class View {
   // Contiguous data of this type, with room for at least `count` values.
   template <class T>
   T* data(int64_t count) const {
-    constexpr Dtype dtype = std::is_same_v<T, float> ? Dtype::f32
-                            : std::is_same_v<T, double> ? Dtype::f64 : Dtype::i64;
+    constexpr Dtype dtype = std::is_same_v<T, float>    ? Dtype::f32
+                            : std::is_same_v<T, double> ? Dtype::f64
+                                                        : Dtype::i64;
     if (matrix_.dtype != dtype || matrix_.col_stride != 1 || matrix_.row_stride != matrix_.cols ||
         size() < count) {
       throw py::type_error("array of the wrong type, layout or size");
@@ -78,13 +79,14 @@ class View {
     constexpr struct {
       int code, bits;
       Dtype dtype;
-    } known[] = {{kFloat, 32, Dtype::f32}, {kFloat, 64, Dtype::f64}, {kFloat, 16, Dtype::f16},
-                 {kBfloat, 16, Dtype::bf16}, {kBool, 8, Dtype::u8},  {kInt, 8, Dtype::i8},
-                 {kInt, 16, Dtype::i16},   {kInt, 32, Dtype::i32},   {kInt, 64, Dtype::i64},
-                 {kUInt, 8, Dtype::u8},    {kUInt, 16, Dtype::u16},  {kUInt, 32, Dtype::u32},
+    } known[] = {{kFloat, 32, Dtype::f32},   {kFloat, 64, Dtype::f64}, {kFloat, 16, Dtype::f16},
+                 {kBfloat, 16, Dtype::bf16}, {kBool, 8, Dtype::u8},    {kInt, 8, Dtype::i8},
+                 {kInt, 16, Dtype::i16},     {kInt, 32, Dtype::i32},   {kInt, 64, Dtype::i64},
+                 {kUInt, 8, Dtype::u8},      {kUInt, 16, Dtype::u16},  {kUInt, 32, Dtype::u32},
                  {kUInt, 64, Dtype::u64}};
     for (const auto& type : known) {
-      if (type.code == tensor.code && type.bits == tensor.bits && tensor.lanes == 1) return type.dtype;
+      if (type.code == tensor.code && type.bits == tensor.bits && tensor.lanes == 1)
+        return type.dtype;
     }
     throw py::type_error("unsupported element type");
   }

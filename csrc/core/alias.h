@@ -47,7 +47,9 @@ struct AliasCode {
     while ((int64_t(1) << bits) < size) ++bits;
   }
 
-  RBFCS_HD uint64_t entry(int64_t share, int64_t alias) const { return uint64_t(share) << bits | alias; }
+  RBFCS_HD uint64_t entry(int64_t share, int64_t alias) const {
+    return uint64_t(share) << bits | alias;
+  }
   RBFCS_HD uint64_t bucket(uint64_t random) const { return high_product(random, size); }
 
   // What choosing the bucket left of the random number chooses within it.

@@ -32,9 +32,9 @@ void whiten(const Context& context, Block<T> factor, Block<T> rows);
 template <class T>
 void add_gram(const Context& context, int sign, Block<T> rows, Block<double> gram);
 
-#define RBFCS_INSTANTIATE_BLAS(T) \
+#define RBFCS_INSTANTIATE_BLAS(T)                                             \
   template void multiply(const Context&, T, Block<T>, Block<T>, T, Block<T>); \
-  template void whiten(const Context&, Block<T>, Block<T>); \
+  template void whiten(const Context&, Block<T>, Block<T>);                   \
   template void add_gram(const Context&, int, Block<T>, Block<double>);
 
 }  // namespace rbfcs

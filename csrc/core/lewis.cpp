@@ -13,8 +13,8 @@ struct RowArrays {
 
 // Applies the row rule to a block, and adds to the group's totals.
 template <class T>
-void weigh_block(const Context& context, const LewisPass& pass, Model model, int64_t begin, int rows,
-                 RowArrays<T> arrays) {
+void weigh_block(const Context& context, const LewisPass& pass, Model model, int64_t begin,
+                 int rows, RowArrays<T> arrays) {
   Chunk block;
   block.count = block.x.rows = rows;
   const Tasks tasks(block, 1024, 1024);
@@ -77,7 +77,8 @@ void add_changes(const Context& context, Block<T> rows, const T* coefficient,
 
 // The rows of F that this pass applies: the pending ones to confirm them, else all.
 template <class T>
-Block<T> copy_factor(const Context& context, Model model, Mode mode, const ScratchBlock<T>& scratch) {
+Block<T> copy_factor(const Context& context, Model model, Mode mode,
+                     const ScratchBlock<T>& scratch) {
   const std::vector<double> status = fetch(context, model.status(), model.width());
   std::vector<int> wanted;
   for (int k = 0; k < model.width(); ++k) {
@@ -105,7 +106,8 @@ void wide_group(const Context& context, const LewisPass& pass, Model model, Rang
   const Scratch<T> numbers(context, 4 * most);
   T* const base = numbers.get();
   const RowArrays<T> arrays{base, base + most, base + 2 * most, base + 3 * most};
-  const Block<T> factor = mode == Mode::gram ? Block<T>{} : copy_factor(context, model, mode, functions);
+  const Block<T> factor =
+      mode == Mode::gram ? Block<T>{} : copy_factor(context, model, mode, functions);
   const Block<double> gram{model.gram(), width, width, width};
 
   for (int64_t begin = range.begin; begin < range.end; begin += most) {
@@ -137,14 +139,17 @@ void wide_group(const Context& context, const LewisPass& pass, Model model, Rang
   }
 }
 
-void lewis_pass(const Context& context, const LewisPass& pass) {
-  if (pass.model.width() <= fused_width()) return fused_pass(context, pass);
+void blas_pass(const Context& context, const LewisPass& pass) {
   const std::vector<Range> ranges = group_ranges(context, pass.chunk);
   for (int64_t group = 0; group < pass.chunk.groups; ++group) {
     if (ranges[group].size() == 0) continue;
     (pass.precise ? wide_group<double> : wide_group<float>)(context, pass, pass.model[group],
                                                             ranges[group]);
   }
+}
+
+void lewis_pass(const Context& context, const LewisPass& pass) {
+  (pass.model.width() <= fused_width() ? fused_pass : blas_pass)(context, pass);
 }
 
 }  // namespace rbfcs

@@ -12,9 +12,8 @@ bool lift_as(const Context& context, const Matrix& x, T* out) {
   for_rows(context, x.rows, x.cols, [=] RBFCS_DEVICE(RowTeam team, int64_t i) {
     T* lifted = out + i * (x.cols + 2);
     read_row(team, x, i, [&](int j, auto value) { lifted[j + 1] = -2 * T(value); });
-    const T square = T(team.sum(1, int(x.cols) + 1, [&](int j) {
-      return 0.25 * double(lifted[j]) * double(lifted[j]);
-    }));
+    const T square = T(team.sum(
+        1, int(x.cols) + 1, [&](int j) { return 0.25 * double(lifted[j]) * double(lifted[j]); }));
     if (team.leads()) {
       lifted[0] = square;
       lifted[x.cols + 1] = 1;

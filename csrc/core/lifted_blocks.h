@@ -15,7 +15,8 @@ inline std::vector<Range> group_ranges(const Context& context, const Chunk& chun
   return fetch(context, ranges, chunk.groups);
 }
 
-// Rows start on cache lines, and never a multiple of 1 KiB apart, where they would share cache sets.
+// Rows start on cache lines, and never a multiple of 1 KiB apart, where they would share cache
+// sets.
 inline int padded(int cols) {
   const int stride = cols < 64 ? cols : int(round_up(cols, 16));
   return stride % 128 == 0 ? stride + 16 : stride;
@@ -35,13 +36,14 @@ struct ScratchBlock : Scratch<T> {
 template <class T>
 int block_rows(const Chunk& chunk) {
   const int64_t fit = kBlockBytes / (int64_t(sizeof(T)) * (chunk.x.cols + 2));
-  return int(lesser(lesser(chunk.x.rows, chunk.count), lesser(greater<int64_t>(fit, 16), kBlockRows)));
+  return int(
+      lesser(lesser(chunk.x.rows, chunk.count), lesser(greater<int64_t>(fit, 16), kBlockRows)));
 }
 
 // Lifts positions from `begin`. If given, `terms` receives what RowRule::lewis takes by that name.
 template <class T>
-void lift_block(const Context& context, const Chunk& chunk, Model model, int64_t begin, Block<T> out,
-                T* terms = nullptr) {
+void lift_block(const Context& context, const Chunk& chunk, Model model, int64_t begin,
+                Block<T> out, T* terms = nullptr) {
   for_rows(context, out.rows, out.cols, [=] RBFCS_DEVICE(RowTeam team, int64_t i) {
     T* a = out.row(i);
     const double *centre = model.centre(), *gain = model.gain();

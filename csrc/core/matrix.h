@@ -19,7 +19,8 @@ struct Half {
     const uint32_t normal = (magnitude << 13) + bias;
     const uint32_t subnormal = bit_cast<uint32_t>(float(int(magnitude)) * 0x1p-24f);
     const uint32_t small = magnitude < 0x400u ? ~0u : 0u;
-    return bit_cast<float>((subnormal & small) | (normal & ~small) | uint32_t(bits & 0x8000u) << 16);
+    return bit_cast<float>((subnormal & small) | (normal & ~small) |
+                           uint32_t(bits & 0x8000u) << 16);
   }
 };
 
@@ -46,18 +47,30 @@ struct Matrix {
   template <class Use>
   RBFCS_HD void visit(Use use) const {
     switch (dtype) {
-      case Dtype::f16: return use(static_cast<const Half*>(data));
-      case Dtype::bf16: return use(static_cast<const BFloat16*>(data));
-      case Dtype::f32: return use(static_cast<const float*>(data));
-      case Dtype::f64: return use(static_cast<const double*>(data));
-      case Dtype::i8: return use(static_cast<const std::int8_t*>(data));
-      case Dtype::u8: return use(static_cast<const std::uint8_t*>(data));
-      case Dtype::i16: return use(static_cast<const std::int16_t*>(data));
-      case Dtype::u16: return use(static_cast<const std::uint16_t*>(data));
-      case Dtype::i32: return use(static_cast<const std::int32_t*>(data));
-      case Dtype::u32: return use(static_cast<const uint32_t*>(data));
-      case Dtype::i64: return use(static_cast<const int64_t*>(data));
-      case Dtype::u64: return use(static_cast<const uint64_t*>(data));
+      case Dtype::f16:
+        return use(static_cast<const Half*>(data));
+      case Dtype::bf16:
+        return use(static_cast<const BFloat16*>(data));
+      case Dtype::f32:
+        return use(static_cast<const float*>(data));
+      case Dtype::f64:
+        return use(static_cast<const double*>(data));
+      case Dtype::i8:
+        return use(static_cast<const std::int8_t*>(data));
+      case Dtype::u8:
+        return use(static_cast<const std::uint8_t*>(data));
+      case Dtype::i16:
+        return use(static_cast<const std::int16_t*>(data));
+      case Dtype::u16:
+        return use(static_cast<const std::uint16_t*>(data));
+      case Dtype::i32:
+        return use(static_cast<const std::int32_t*>(data));
+      case Dtype::u32:
+        return use(static_cast<const uint32_t*>(data));
+      case Dtype::i64:
+        return use(static_cast<const int64_t*>(data));
+      case Dtype::u64:
+        return use(static_cast<const uint64_t*>(data));
     }
   }
 

@@ -23,7 +23,7 @@ enum class Mode : int64_t {
 };
 
 // What a step tells Python, or-ed over the groups.
-enum Report : int { kAgain = 1, kNeedsDouble = 2, kFailed = 4, kDeficient = 8 };
+enum Report : int { kAgain = 1, kNeedsDouble = 2, kFailed = 4 };
 
 // Which of the lifted columns take part.
 enum class Basis : int {
@@ -36,20 +36,20 @@ constexpr double kDropped = 0, kPending = 1, kKept = 2;
 
 struct Header {
   // Python reads these four (_model.py).
-  double unit;   // 1 / the group's total weight
+  double unit;  // 1 / the group's total weight
   double scale;
   double ratio;  // the largest tau / v of the last pass
   double rank;
 
   double tol;
-  double taper;     // the first weights are w (1 + taper |p|^2)
-  double shared;    // rounding error common to a row's entries, over that of one entry
-  double rescale;   // brings the stored weights to a total of `rank`
-  double damping;   // 1 for a plain step, less to over-relax
-  double slack;     // a lazy step leaves a row alone while tau / v is this close to 1
-  double drift;     // relative error that rounding has left in the factor
-  double weakest;   // least pivot of the last factorisation, over its diagonal entry
-  double mass;      // of the weights that the span was found with
+  double taper;    // the first weights are w (1 + taper |p|^2)
+  double shared;   // rounding error common to a row's entries, over that of one entry
+  double rescale;  // brings the stored weights to a total of `rank`
+  double damping;  // 1 for a plain step, less to over-relax
+  double slack;    // a lazy step leaves a row alone while tau / v is this close to 1
+  double drift;    // relative error that rounding has left in the factor
+  double weakest;  // least pivot of the last factorisation, over its diagonal entry
+  double mass;     // of the weights that the span was found with
   int64_t steps;
   Basis basis;
   Mode mode;
@@ -87,20 +87,26 @@ struct Model {
   RBFCS_HD double* centre() const { return column_array(0); }    // d entries
   RBFCS_HD double* status() const { return column_array(1); }    // kDropped, kPending or kKept
   RBFCS_HD double* roundoff() const { return column_array(2); }  // d entries
-  RBFCS_HD double* energy() const { return column_array(3); }    // diagonal of the first Gram matrix
+  RBFCS_HD double* energy() const { return column_array(3); }  // diagonal of the first Gram matrix
   RBFCS_HD double* diagonal() const { return column_array(4); }  // that of the latest
   RBFCS_HD double* gain() const { return column_array(5); }      // squared norms of F's columns
   RBFCS_HD double* factor(int k = 0) const { return factors + int64_t(k) * width(); }
   RBFCS_HD double* gram(int k = 0) const { return sums + kTotals + int64_t(k) * width(); }
 
   // Entry of F as passes apply it.
-  RBFCS_HD double whitener(int k, int j) const { return status()[k] == kDropped ? 0 : factor(k)[j]; }
+  RBFCS_HD double whitener(int k, int j) const {
+    return status()[k] == kDropped ? 0 : factor(k)[j];
+  }
 
  private:
   RBFCS_HD double* column_array(int index) const {
     return frames + kHeaderSize + int64_t(index) * width();
   }
 };
+
+RBFCS_HD bool is_used(Basis basis, int column, int width) {
+  return column == 0 ? basis != Basis::linear : column < width - 1 || basis == Basis::lifted;
+}
 
 RBFCS_HD bool finds_span(Mode mode) { return mode <= Mode::span; }
 

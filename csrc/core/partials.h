@@ -23,7 +23,13 @@ inline void combine(const Context& context, const Chunk& chunk, const Tasks& tas
   for_rows(context, chunk.groups * pieces, work, [=] RBFCS_DEVICE(RowTeam team, int64_t item) {
     const int64_t group = item / pieces, begin = item % pieces * kCombineWidth;
     const Range own = tasks.of_group(chunk, group);
-    for (int64_t e = begin; e < lesser(begin + kCombineWidth, size); ++e) {
+    const int64_t end = lesser(begin + kCombineWidth, size);
+    if (own.size() == 1 && begin >= peaks) {  // vectorises, which small calls notice
+      const double* part = parts + own.begin * size + begin;
+      return team.each(0, int(end - begin),
+                       [&](int e) { records[group * size + begin + e] += part[e]; });
+    }
+    for (int64_t e = begin; e < end; ++e) {
       const auto part = [&](int task) { return parts[(own.begin + task) * size + e]; };
       const int count = int(own.size());
       const double value = e < peaks ? team.max(0, count, part) : team.sum(0, count, part);

@@ -41,15 +41,20 @@ void noise_pass(const Context& context, const Chunk& chunk, Model model);
 struct LewisPass {
   Chunk chunk;
   Model model;
-  bool precise;  // float64 arithmetic and state, rather than float32
-  void* state;   // by position
+  bool precise;   // float64 arithmetic and state, rather than float32
+  void* state;    // by position
   Floats scores;  // by global row
 
   RBFCS_HD bool spanning() const { return state == nullptr; }
 };
 void lewis_pass(const Context& context, const LewisPass& pass);
 void fused_pass(const Context& context, const LewisPass& pass);
+void blas_pass(const Context& context, const LewisPass& pass);
 int lewis_step(const Context& context, Model model, int64_t groups, bool spanning, bool precise);
+
+// Before and after a blas_pass that tries, on all the rows, the functions that a sample dropped.
+void doubt_drops(const Context& context, Model model, int64_t groups);
+bool drops_stand(const Context& context, Model model, int64_t groups);
 
 // Lifted rows times `count` functions for each group (float64, groups x count x width).
 struct Projection {

@@ -9,11 +9,16 @@ namespace rbfcs {
 // Half the gap between neighbouring values of a type, relative to their size.
 RBFCS_HD double roundoff_of(Dtype dtype) {
   switch (dtype) {
-    case Dtype::f16: return 0x1p-11;
-    case Dtype::bf16: return 0x1p-8;
-    case Dtype::f32: return 0x1p-24;
-    case Dtype::f64: return 0x1p-53;
-    default: return 0;
+    case Dtype::f16:
+      return 0x1p-11;
+    case Dtype::bf16:
+      return 0x1p-8;
+    case Dtype::f32:
+      return 0x1p-24;
+    case Dtype::f64:
+      return 0x1p-53;
+    default:
+      return 0;
   }
 }
 

@@ -82,16 +82,16 @@ struct RowRule {
       totals.mass += lesser(weight * length, one);
       return weight * state;
     }
-      const V before = mode == Mode::start ? inverse_rescale / (1 + taper * square)
-                                   : inverse_rescale * state;
-      const V ratio = empty ? one : length * before;
-      totals.rise = greater(totals.rise, ratio - 1);
-      totals.fall = greater(totals.fall, 1 - ratio);
-      // v <- v ratio^e in a Pade form, with e = 2 / (1 + pull). For a row alone in its direction,
-      // whose leverage h is 1, e = 2 is exact.
-      const V h = weight * length * ratio;
-      const V pull = damping * greater(V{}, one - h * h);
-      V after = (pull * ratio + 1) / (length * (ratio + pull));
+    const V before =
+        mode == Mode::start ? inverse_rescale / (1 + taper * square) : inverse_rescale * state;
+    const V ratio = empty ? one : length * before;
+    totals.rise = greater(totals.rise, ratio - 1);
+    totals.fall = greater(totals.fall, 1 - ratio);
+    // v <- v ratio^e in a Pade form, with e = 2 / (1 + pull). For a row alone in its direction,
+    // whose leverage h is 1, e = 2 is exact.
+    const V h = weight * length * ratio;
+    const V pull = damping * greater(V{}, one - h * h);
+    V after = (pull * ratio + 1) / (length * (ratio + pull));
     after = greater(after, weight);
     if (mode == Mode::lazy) after = greater(ratio - 1, 1 - ratio) < slack ? before : after;
     state = after;

@@ -38,8 +38,9 @@ void step_wide(const Context& context, Model model, bool spanning, bool precise,
     if (rest == 0) break;
     const Block<double> pivots{model.gram(begin) + end, end - begin, rest, width};
     add_gram(context, -1, pivots, {model.gram(end) + end, rest, rest, width});
-    multiply<double>(context, -1, pivots.transposed(), {model.factor(begin), end - begin, end, width},
-                     1, {model.factor(end), rest, end, width});
+    multiply<double>(context, -1, pivots.transposed(),
+                     {model.factor(begin), end - begin, end, width}, 1,
+                     {model.factor(end), rest, end, width});
   }
   for_teams(context, 1, width, [=] RBFCS_DEVICE(Team team, int64_t) {
     const int found = conclude(team, model, precise, true);
@@ -60,6 +61,37 @@ int lewis_step(const Context& context, Model model, int64_t groups, bool spannin
   int all = 0;
   for (const int report : fetch(context, reports.get(), groups)) all |= report;
   return all;
+}
+
+void doubt_drops(const Context& context, Model models, int64_t groups) {
+  for_teams(context, groups, models.width(), [=] RBFCS_DEVICE(Team team, int64_t group) {
+    const Model model = models[group];
+    Header& header = model.header();
+    const int doubts = team.sum(0, model.width(), [&](int k) {
+      const bool doubted = model.status()[k] == kDropped && is_used(header.basis, k, model.width());
+      if (doubted) model.status()[k] = kPending;
+      return int(doubted);
+    });
+    if (!team.leads()) return;
+    header.finished = header.mode;
+    if (doubts) header.mode = Mode::confirm;
+  });
+}
+
+bool drops_stand(const Context& context, Model models, int64_t groups) {
+  const Scratch<int> scratch(context, groups);
+  int* const doubts = scratch.get();
+  for_teams(context, groups, models.width(), [=] RBFCS_DEVICE(Team team, int64_t group) {
+    const Model model = models[group];
+    confirm_drops(team, model);
+    const int left =
+        team.sum(0, model.width(), [&](int k) { return int(model.status()[k] == kPending); });
+    if (!team.leads()) return;
+    doubts[group] = left;
+    model.header().mode = model.header().finished;
+  });
+  clear(context, models.sums, groups * models.sums_size());
+  return fetch(context, doubts, groups) == std::vector<int>(groups, 0);
 }
 
 }  // namespace rbfcs

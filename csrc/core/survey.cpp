@@ -43,9 +43,9 @@ RBFCS_DEVICE double typical_scale(Team team, const double* sample, int count, co
     const double largest = team.max(0, model.d, gap);
     if (!(largest > 1e-300)) continue;
     const double inverse = 1 / largest;  // the squares themselves could overflow
-    distances[distinct++] = largest * root(team.sum(0, model.d, [&](int j) {
-                              return (gap(j) * inverse) * (gap(j) * inverse);
-                            }));
+    distances[distinct++] =
+        largest *
+        root(team.sum(0, model.d, [&](int j) { return (gap(j) * inverse) * (gap(j) * inverse); }));
   }
   const double typical = distinct ? median(distances, distinct) : 1;
   return is_finite(typical) ? ldexp(1.0, -ilogb(1.41 * typical)) : 1;
@@ -76,15 +76,14 @@ void survey_step(const Context& context, const Chunk& chunk, const double* sampl
   for_teams(context, chunk.groups, models.width(), [=] RBFCS_DEVICE(Team team, int64_t group) {
     const Model model = models[group];
     const double* sample = samples + group * model.d * kSurveyRows;
-    const int count = surveyed(chunk, group), last = model.d + 1;
+    const int count = surveyed(chunk, group);
     team.each(0, model.d, [&](int j) {
       const double* column = sample + int64_t(j) * kSurveyRows;
       model.centre()[j] = basis == Basis::linear ? 0 : median(column, count);
       model.roundoff()[j] = column_roundoff(column, count, dtype);
     });
     team.each(0, model.width(), [&](int k) {
-      const bool unused = (k == 0 && basis == Basis::linear) || (k == last && basis != Basis::lifted);
-      model.status()[k] = unused ? kDropped : kPending;
+      model.status()[k] = is_used(basis, k, model.width()) ? kPending : kDropped;
       if (model.factors) model.factor(k)[k] = 1;
     });
     team.sync();
@@ -93,7 +92,8 @@ void survey_step(const Context& context, const Chunk& chunk, const double* sampl
       Header& header = model.header();
       header.scale = scale;
       header.taper = basis == Basis::affine ? 0 : 1;
-      // 16-bit rows are normalised in float32 and rounded once; wider ones gather several roundings.
+      // 16-bit rows are normalised in float32 and rounded once; wider ones gather several
+      // roundings.
       header.shared = roundoff_of(dtype) > roundoff_of(Dtype::f32) ? 0.5 : 2;
       header.rescale = 1;
       header.basis = basis;

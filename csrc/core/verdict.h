@@ -45,8 +45,8 @@ RBFCS_HD int examine_span(Team team, const Model& model, Header& header) {
   return 0;
 }
 
-// A bound on |E|, where the new Gram matrix is I + E: the next pass would move every tau by a factor
-// within (1 +- |E|)^(-1/2). On wide rows the bound is too loose to be worth its cost.
+// A bound on |E|, where the new Gram matrix is I + E: the next pass would move every tau by a
+// factor within (1 +- |E|)^(-1/2). On wide rows the bound is too loose to be worth its cost.
 template <class Team>
 RBFCS_HD double matrix_change(Team team, const Model& model, double unchanged) {
   const int width = model.width();
@@ -68,8 +68,11 @@ RBFCS_HD double matrix_change(Team team, const Model& model, double unchanged) {
 }
 
 // Exponents from 1 to 2 each cancel one rate of convergence from 0 to 1/2. Dense data has only fast
-// rates and is done in two mild steps; what remains then calls for both ends of the range in turn.
-RBFCS_HD double damping_at(int64_t step) { return step < 2 ? 0.8 : step % 2 ? 0.9 : 0.3; }
+// rates: two mild steps, and then plain ones to take back their overshoot. What remains after that
+// calls for both ends of the range in turn.
+RBFCS_HD double damping_at(int64_t step) {
+  return step < 2 ? 0.8 : step < 4 ? 1 : step % 2 ? 0.9 : 0.3;
+}
 
 // The limit lies between tau * min(tau / v) and tau * max(tau / v) at every row.
 template <class Team>
@@ -86,8 +89,8 @@ RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool p
     return header.mode == Mode::failed ? kFailed : kAgain | kNeedsDouble;
   }
   header.ratio = 1 + totals[kRise];
-  const bool certain = (lazy || header.mode == Mode::full) &&
-                       header.drift <= 0.5 * kRoundingShare * header.tol;
+  const bool certain =
+      (lazy || header.mode == Mode::full) && header.drift <= 0.5 * kRoundingShare * header.tol;
   const double error = greater(totals[kRise], 1 / (1 - totals[kFall]) - 1);
   const double allowed = kIterationShare * header.tol;
   const double change = matrix_change(team, model, unchanged);
@@ -100,7 +103,11 @@ RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool p
   }
 
   // If the next pass is likely to be the last, it need not sum any row that would pass its test.
-  header.slack = totals[kStray] + change / 3 < allowed ? 0.99 * allowed : allowed / 3;
+  // Wide rows are worth skipping at some risk of one more pass. The share falls if progress stalls.
+  const double share = totals[kStray] + change / 3 < allowed ? 0.99
+                       : model.width() > 130                 ? 0.7
+                                                             : 0.33;
+  header.slack = (header.steps < 8 ? share : 0.25) * allowed / (1 + allowed);
   header.rescale = header.rank / totals[kMass];
   const double inverse = 1 / header.rescale;
   team.sync();
@@ -126,7 +133,8 @@ RBFCS_HD int examine(Team team, const Model& model, bool spanning, bool precise)
   header.finished = Mode::done;
   int report = 0;
   if (takes_part(header.mode, spanning)) {
-    report = spanning ? examine_span(team, model, header) : examine_lewis(team, model, header, precise);
+    report =
+        spanning ? examine_span(team, model, header) : examine_lewis(team, model, header, precise);
   }
   team.sync();
   if (team.leads()) model.header() = header;
@@ -152,8 +160,7 @@ RBFCS_HD int conclude_span(Team team, const Model& model, Header& header, bool c
   }
   header.mode = Mode::start;
   header.damping = damping_at(0);
-  const int most = header.basis == Basis::lifted ? model.width() : model.d;
-  return header.rank < most ? kDeficient : 0;
+  return 0;
 }
 
 template <class Team>
@@ -164,7 +171,7 @@ RBFCS_HD int conclude_lewis(Team team, const Model& model, Header& header, bool 
   });
   const double inherited = header.finished == Mode::lazy ? header.drift * change : 0;
   header.drift = (inherited + gram_error(precise)) / header.weakest;
-  const bool settled = change < 2 * header.weakest && header.drift < 0.01 * header.tol;
+  const bool settled = header.drift * change < 0.01 * header.tol * header.weakest;
   header.mode = settled ? Mode::lazy : Mode::full;
   ++header.steps;
   header.damping = damping_at(header.steps);

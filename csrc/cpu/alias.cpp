@@ -48,7 +48,8 @@ class Builder {
       if (lights->count == 0) continue;
       for (int l = 0;;) {
         merge(*lights, l, *heavies, h, reached);
-        const bool more = heavy_block < 0 || starts_[heavy_block + 1].excess < starts_[blocks_].excess;
+        const bool more =
+            heavy_block < 0 || starts_[heavy_block + 1].excess < starts_[blocks_].excess;
         if (h < heavies->count || !more) break;
         h = next_heavies(heavy_block, reached, *heavies);
       }
@@ -104,7 +105,9 @@ class Builder {
       while (mass_of(plan_, scores_[next], next) <= plan_.capacity) ++next;
     }
     heavies.index[count] = next;
-    return starting ? int(first_where(0, count, [&](int64_t h) { return heavies.end[h] > reached; })) : 0;
+    return starting
+               ? int(first_where(0, count, [&](int64_t h) { return heavies.end[h] > reached; }))
+               : 0;
   }
 
   // Goes on until the heavy items run out, or the light ones do and no more are used up.
@@ -112,7 +115,8 @@ class Builder {
   void merge(const Items& lights, int& light, const Items& heavies, int& heavy,
              int64_t& reached) const {
     const AliasCode code = code_;
-    const int64_t capacity = plan_.capacity, light_count = lights.count, heavy_count = heavies.count;
+    const int64_t capacity = plan_.capacity, light_count = lights.count,
+                  heavy_count = heavies.count;
     uint64_t* const table = table_;
     int64_t l = light, h = heavy, at = reached;
     while (l < light_count && h < heavy_count) {

@@ -110,8 +110,8 @@ void add_gram(const Context& context, int sign, Block<T> rows, Block<double> gra
   const int64_t area = int64_t(cuts.each) * cuts.each;
   const Scratch<T> scratch(context, area * tile_count * layers.count);
   const auto partial = [&](int64_t tile, int64_t layer) {
-    return Block<T>{scratch.get() + (tile * layers.count + layer) * area, cuts.size(tiles[tile].first),
-                    cuts.size(tiles[tile].second), cuts.each};
+    return Block<T>{scratch.get() + (tile * layers.count + layer) * area,
+                    cuts.size(tiles[tile].first), cuts.size(tiles[tile].second), cuts.each};
   };
   run_tasks(context, tile_count * layers.count, [&](int64_t task) {
     const int64_t tile = task / layers.count, layer = task % layers.count;

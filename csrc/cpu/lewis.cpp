@@ -62,7 +62,7 @@ class FusedTask {
  private:
   T* squares() const { return lifted_ + (width_ - 1) * kRows; }
 
-  __attribute__((noinline)) void finish_lift(int rows) {
+  void finish_lift(int rows) {
     const int last = width_ - 1;
     T* const a = lifted_;
     const T* const gain = gain_;
@@ -93,7 +93,7 @@ class FusedTask {
   }
 
   // Returns whether any row has something to add.
-  __attribute__((noinline)) bool reweigh(int64_t begin, int count, int rows) {
+  bool reweigh(int64_t begin, int count, int rows) {
     alignas(64) T padded[kRows], scores[kRows];
     T* const stored = static_cast<T*>(pass_.state) + begin;
     T* const state = count == rows ? stored : padded;
@@ -107,8 +107,9 @@ class FusedTask {
     for (int i = 0; i < rows; i += lanes) {
       ahead_.advance(2);
       V own = rule.reads_state() ? load<V>(state + i) : V{}, score;
-      const V coefficient = rule.lewis(load<V>(weights_ + i), load<V>(square + i),
-                                       load<V>(norms_ + i), load<V>(terms_ + i), own, score, totals);
+      const V coefficient =
+          rule.lewis(load<V>(weights_ + i), load<V>(square + i), load<V>(norms_ + i),
+                     load<V>(terms_ + i), own, score, totals);
       store(state + i, own);
       store(scores + i, score);
       store(coefficients_ + i, coefficient);
@@ -133,13 +134,14 @@ class FusedTask {
     }
   }
 
-  __attribute__((noinline)) void scale_rows(int rows, const T* from, T* to) const {
+  void scale_rows(int rows, const T* from, T* to) const {
     const int width = width_;
     for (int i = 0; i < rows; i += kStripRows<T>) {
       V c[3];
       for (int v = 0; v < 3; ++v) c[v] = load<V>(coefficients_ + i + v * lanes);
       for (int at = i; at < width * kRows; at += kRows) {
-        for (int v = 0; v < 3; ++v) store(to + at + v * lanes, c[v] * load<V>(from + at + v * lanes));
+        for (int v = 0; v < 3; ++v)
+          store(to + at + v * lanes, c[v] * load<V>(from + at + v * lanes));
       }
     }
   }
@@ -159,7 +161,7 @@ class FusedTask {
 
 }  // namespace
 
-int fused_width() { return getenv("FW") ? atoi(getenv("FW")) : 130; }
+int fused_width() { return 130; }
 
 void fused_pass(const Context& context, const LewisPass& pass) {
   const Chunk& chunk = pass.chunk;

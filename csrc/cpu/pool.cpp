@@ -95,7 +95,8 @@ class Pool {
   std::atomic<int> seats_{0}, busy_{0};  // changed under mutex_; atomic for the spinners
 };
 
-// Never destroyed: workers outlive main, and a forked child has none of them but may have their locks.
+// Never destroyed: workers outlive main, and a forked child has none of them but may have their
+// locks.
 Pool* pool = [] {
   pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
   return new Pool;

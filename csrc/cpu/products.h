@@ -51,10 +51,13 @@ RBFCS_HD void whiten_outputs(const T* factor, int width, int first, const T* a, 
 
 // `factor` is F transposed. `norms` receives each row's |y|.
 template <class T>
-void whiten_tile(const T* factor, int width, int rows, const T* a, T* y, T* norms, Prefetcher& ahead) {
+void whiten_tile(const T* factor, int width, int rows, const T* a, T* y, T* norms,
+                 Prefetcher& ahead) {
   const int head = (width - 1) % 4 + 1;
   for (int i = 0; i < rows; i += kStripRows<T>) {
-    with_size<4>(head, [&](auto count) { whiten_outputs<count>(factor, width, 0, a + i, y + i, norms + i); });
+    with_size<4>(head, [&](auto count) {
+      whiten_outputs<count>(factor, width, 0, a + i, y + i, norms + i);
+    });
     for (int first = head; first < width; first += 4) {
       ahead.advance(4);
       whiten_outputs<4>(factor, width, first, a + i, y + i, norms + i);
@@ -71,8 +74,7 @@ class LaneGram {
   using V = Vector<T>;
 
  public:
-  LaneGram(const Context& context, int width)
-      : width_(width), sums_(context, size() * kLanes<T>) {}
+  LaneGram(const Context& context, int width) : width_(width), sums_(context, size() * kLanes<T>) {}
 
   void add(int rows, const T* left, const T* right, Prefetcher& ahead) {
     if (tiles_++ == 0) std::fill_n(sums_.get(), size() * kLanes<T>, T(0));
@@ -109,9 +111,11 @@ class LaneGram {
   RBFCS_HD void for_blocks(Body body) const {
     constexpr std::integral_constant<int, 3> three;
     for (int k = 0; k < width_; k += 3) {
-      with_size<3>(lesser(3, width_ - k), [&](auto size) { body(size, size, std::true_type(), k, k); });
+      with_size<3>(lesser(3, width_ - k),
+                   [&](auto size) { body(size, size, std::true_type(), k, k); });
       for (int j = k + 3; j < width_; j += 4) {
-        with_size<4>(lesser(4, width_ - j), [&](auto size) { body(three, size, std::false_type(), k, j); });
+        with_size<4>(lesser(4, width_ - j),
+                     [&](auto size) { body(three, size, std::false_type(), k, j); });
       }
     }
   }

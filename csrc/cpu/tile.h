@@ -80,7 +80,7 @@ class TileReader {
     const int64_t* order = chunk_.order;
     const int64_t start = begin - chunk_.first;
     padded = int(round_up(padded, kLanes<E>));  // the transpose works in whole vectors of E
-    if (x.row_stride == 1 && !order) {  // column-major, as data frames are
+    if (x.row_stride == 1 && !order) {          // column-major, as data frames are
       for (int j = 0; j < d; ++j) {
         const S* column = data + start + j * x.col_stride;
         const double c = centre(j), scale = scale_;
@@ -100,7 +100,8 @@ class TileReader {
     if constexpr (kIsLong<S>) {
       for (int i = 0; i < padded; ++i) {
         const S* row = stored(lesser(i, count - 1));
-        for (int j = 0; j < d; ++j) tile[j * kRows + i] = centred<T>(row[j * x.col_stride], centre(j), scale_);
+        for (int j = 0; j < d; ++j)
+          tile[j * kRows + i] = centred<T>(row[j * x.col_stride], centre(j), scale_);
       }
       return;
     }
@@ -135,7 +136,7 @@ class TileReader {
   }
 
   template <class E>
-  __attribute__((noinline)) void transpose_strided(const E* first, int64_t stride, int padded, T* tile) const {
+  void transpose_strided(const E* first, int64_t stride, int padded, T* tile) const {
     transpose<E>([=](int i) { return first + i * stride; }, padded, tile);
   }
 
@@ -156,9 +157,15 @@ class TileReader {
 #pragma GCC unroll 4
         for (int j = 0; j < k; ++j) {
           if (j >= d) break;
-          const auto wide = __builtin_convertvector(columns[j], Vector<Wide, lanes * sizeof(Wide)>);
-          store(tile + (first + j) * kRows + i,
-                __builtin_convertvector((wide - c[j]) * scale, Vector<T, lanes * sizeof(T)>));
+          T* out = tile + (first + j) * kRows + i;
+          if constexpr (sizeof(E) < sizeof(T)) {  // GCC widens a loop better than a vector
+            E narrow[lanes];
+            store(narrow, columns[j]);
+            Team().each(0, lanes, [&](int l) { out[l] = (narrow[l] - c[j]) * scale; });
+          } else {
+            store(out, __builtin_convertvector((columns[j] - c[j]) * scale,
+                                               Vector<T, lanes * sizeof(T)>));
+          }
         }
       }
     }

@@ -10,7 +10,8 @@ void scan_in_place(const Context& context, Balance* values, int64_t count) {
   size_t bytes = 0;
   check(cub::DeviceScan::InclusiveSum(nullptr, bytes, values, values, count, stream_of(context)));
   const Scratch<char> workspace(context, bytes);
-  check(cub::DeviceScan::InclusiveSum(workspace.get(), bytes, values, values, count, stream_of(context)));
+  check(cub::DeviceScan::InclusiveSum(workspace.get(), bytes, values, values, count,
+                                      stream_of(context)));
 }
 
 void build_alias(const Context& context, Floats scores, const AliasPlan& plan, uint64_t* table) {
@@ -28,7 +29,8 @@ void build_alias(const Context& context, Floats scores, const AliasPlan& plan, u
     int64_t start = ends[i].deficit - (capacity - share);  // of the deficit that is to be filled
     if (share > capacity) {
       start = ends[i].excess;
-      const int64_t last = first_where(0, count, [&](int64_t l) { return ends[l].deficit >= start; });
+      const int64_t last =
+          first_where(0, count, [&](int64_t l) { return ends[l].deficit >= start; });
       share = capacity + start - ends[last].deficit;
     }
     const auto fills = [&](int64_t h) { return ends[h].excess > start; };

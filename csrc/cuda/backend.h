@@ -43,7 +43,8 @@ __device__ inline void raise_flag(int* flag) { atomicOr(flag, 1); }
 
 // Enough tasks to fill a large GPU several times over, if their records stay small.
 inline Tasks gpu_tasks(const Chunk& chunk, int64_t least_rows, int64_t record_size) {
-  return Tasks(chunk, least_rows, lesser<int64_t>(4096, greater<int64_t>(256, (1 << 21) / record_size)));
+  return Tasks(chunk, least_rows,
+               lesser<int64_t>(4096, greater<int64_t>(256, (1 << 21) / record_size)));
 }
 
 }  // namespace rbfcs

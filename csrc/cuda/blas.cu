@@ -36,10 +36,12 @@ cublas::Handle handle_for(const Context& context) {
 template <class T>
 void multiply_layers(const Context& context, T alpha, Block<T> a, Block<T> b, T beta, Block<T> c,
                      int layers, int64_t step) {
-  const auto operation = [](Block<T> block) { return block.flipped ? cublas::kTransposed : cublas::kPlain; };
-  check_cublas(gemm<T>(handle_for(context), operation(b), operation(a), c.cols, c.rows, a.cols, &alpha,
-                       b.data, b.stride, step, a.data, a.stride, step, &beta, c.data, c.stride,
-                       int64_t(c.rows) * c.stride, layers));
+  const auto operation = [](Block<T> block) {
+    return block.flipped ? cublas::kTransposed : cublas::kPlain;
+  };
+  check_cublas(gemm<T>(handle_for(context), operation(b), operation(a), c.cols, c.rows, a.cols,
+                       &alpha, b.data, b.stride, step, a.data, a.stride, step, &beta, c.data,
+                       c.stride, int64_t(c.rows) * c.stride, layers));
 }
 
 }  // namespace

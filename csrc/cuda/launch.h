@@ -1,4 +1,5 @@
-// The one way in which kernels start, and device memory. Everything is ordered on the caller's stream.
+// The one way in which kernels start, and device memory. Everything is ordered on the caller's
+// stream.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -72,7 +73,8 @@ std::vector<T> fetch(const Context& context, const T* data, int64_t count) {
 template <class T>
 Scratch<T> upload(const Context& context, const std::vector<T>& values) {
   Scratch<T> copy(context, values.size());
-  copy_and_wait(context, copy.get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice);
+  copy_and_wait(context, copy.get(), values.data(), values.size() * sizeof(T),
+                cudaMemcpyHostToDevice);
   return copy;
 }
 

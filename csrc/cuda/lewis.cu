@@ -64,7 +64,8 @@ __device__ __forceinline__ T update_row(const LewisPass& pass, const RowRule<T>&
 }
 
 template <class T, int W>
-__device__ __forceinline__ void fused_task(const LewisPass& pass, Model model, Range range, double* sums) {
+__device__ __forceinline__ void fused_task(const LewisPass& pass, Model model, Range range,
+                                           double* sums) {
   __shared__ Tile<T, W> tile;
   __shared__ Whitener<T, W> whitener;
   whitener.read(model);
@@ -81,7 +82,8 @@ __device__ __forceinline__ void fused_task(const LewisPass& pass, Model model, R
     T coefficient = 0;
     if (thread < count) {
       totals.mass = 0;
-      coefficient = update_row(pass, rule, unit, whitener, begin + thread, tile.rows[thread], totals);
+      coefficient =
+          update_row(pass, rule, unit, whitener, begin + thread, tile.rows[thread], totals);
       mass += totals.mass;
     }
     tile.coefficients[thread] = coefficient;
@@ -95,7 +97,8 @@ __device__ __forceinline__ void fused_task(const LewisPass& pass, Model model, R
 }
 
 template <class T, int W>
-void launch_fused(const Context& context, const LewisPass& pass, const Tasks& tasks, double* records) {
+void launch_fused(const Context& context, const LewisPass& pass, const Tasks& tasks,
+                  double* records) {
   if constexpr (W < kFusedWidth) {
     if (pass.model.width() > W) return launch_fused<T, W + 8>(context, pass, tasks, records);
   }
@@ -113,7 +116,8 @@ int fused_width() { return kFusedWidth; }
 void fused_pass(const Context& context, const LewisPass& pass) {
   const Tasks tasks = gpu_tasks(pass.chunk, 4 * kTileRows, pass.model.sums_size());
   const Partials partials(context, tasks, pass.model.sums_size());
-  (pass.precise ? launch_fused<double, 4> : launch_fused<float, 4>)(context, pass, tasks, partials.get());
+  (pass.precise ? launch_fused<double, 4> : launch_fused<float, 4>)(context, pass, tasks,
+                                                                    partials.get());
   combine(context, pass.chunk, tasks, partials, kPeaks, pass.model.sums);
 }
 

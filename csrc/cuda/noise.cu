@@ -11,7 +11,9 @@ __device__ void add_noise(const Chunk& chunk, Model model, int64_t begin, int ro
   __shared__ double weights[kNoiseRows];
   const Header& header = model.header();
   const int d = model.d;
-  const auto value = [&](int i, int j) { return chunk.x.at(chunk.row(begin + i) - chunk.first, j); };
+  const auto value = [&](int i, int j) {
+    return chunk.x.at(chunk.row(begin + i) - chunk.first, j);
+  };
   const auto offset = [&](double v, int j) { return (v - model.centre()[j]) * header.scale; };
 
   const RowTeam across(RowTeam::lanes_for(d));

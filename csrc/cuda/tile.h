@@ -20,7 +20,9 @@ struct alignas(16) Tile {
     const double scale = model.header().scale;
     const int d = model.d, thread = threadIdx.x;
     x.visit([&](auto* data) {
-      const auto stored = [&](int i) { return data + (chunk.row(begin + i) - chunk.first) * x.row_stride; };
+      const auto stored = [&](int i) {
+        return data + (chunk.row(begin + i) - chunk.first) * x.row_stride;
+      };
       if (x.row_stride == 1) {
         if (thread >= count) return;
         const auto* row = stored(thread);
@@ -76,7 +78,8 @@ class BlockGram {
       const int k = top_ + e / 4, j = left_ + e % 4;
       if (slice_ > 0 || k > j || j >= width) continue;
       double total = 0;
-      for (int slice = 0; slice < kSlices; ++slice) total += exchange[slice * kBlocks + threadIdx.x];
+      for (int slice = 0; slice < kSlices; ++slice)
+        total += exchange[slice * kBlocks + threadIdx.x];
       gram[k * width + j] = total;
     }
   }

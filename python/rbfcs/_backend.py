@@ -202,9 +202,9 @@ def backend_for(label: str, value: object) -> Backend:
         return Backend(tensor.device)
     if not _cuda_is_built():
         raise RuntimeError(
-            f"{label} is a CUDA tensor, but this rbfcs was built without CUDA. Put nvcc on PATH and "
-            "run `RBFCS_CUDA=ON pip install --force-reinstall --no-deps --no-cache-dir .` in its "
-            "source folder, or pass the tensor's .cpu()"
+            f"{label} is a CUDA tensor, but this rbfcs was built without CUDA. Put nvcc on PATH "
+            "and run `RBFCS_CUDA=ON pip install --force-reinstall --no-deps --no-cache-dir .` in "
+            "its source folder, or pass the tensor's .cpu()"
         )
     return CudaBackend(tensor.device)
 
@@ -216,8 +216,15 @@ def _cuda_is_built() -> bool:
 
 def plain_tensor(label: str, tensor: Any) -> Array:
     """Detached and dense, on the host unless it is on a CUDA device."""
-    if tensor.layout != _torch().strided or tensor.is_nested or tensor.is_quantized or tensor.is_meta:
-        raise TypeError(f"{label} must be a dense tensor, not a sparse, nested, quantised or meta one")
+    if (
+        tensor.layout != _torch().strided
+        or tensor.is_nested
+        or tensor.is_quantized
+        or tensor.is_meta
+    ):
+        raise TypeError(
+            f"{label} must be a dense tensor, not a sparse, nested, quantised or meta one"
+        )
     if tensor.is_complex():
         raise TypeError(f"{label} must hold real numbers, got {tensor.dtype}")
     tensor = tensor.detach().resolve_neg()

@@ -17,7 +17,9 @@ def _scipy_routine(name: str) -> int:
     capsule = importlib.import_module("scipy.linalg.cython_blas").__pyx_capi__[name]
     signature = _capsule_function("PyCapsule_GetName", ctypes.c_char_p)(capsule)
     if b" int *" not in signature:
-        raise RuntimeError(f"rbfcs needs a BLAS with 32-bit integers; SciPy's {name} is {signature}")
+        raise RuntimeError(
+            f"rbfcs needs a BLAS with 32-bit integers; SciPy's {name} is {signature}"
+        )
     pointer = _capsule_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.c_char_p)
     return int(pointer(capsule, signature))
 
@@ -58,7 +60,7 @@ def _set_threads(counts: list[int]) -> None:
 
     for library, count in zip(_controller().lib_controllers, counts, strict=True):
         library.set_num_threads(count)
-    # Otherwise threadpoolctl would ignore every other thread, and the last to leave could not restore.
+    # Otherwise threadpoolctl would ignore the next thread to enter or leave.
     threadpoolctl.OpenBLASController.clear_controlling_thread()
 
 

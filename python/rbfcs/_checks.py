@@ -22,7 +22,7 @@ def check_choice(label: str, value: Any, choices: Sequence[Any]) -> None:
 
 
 def check_tolerance(label: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, float | numbers.Real):
         raise TypeError(f"{label} must be a number, got {value!r}")
     if not 1e-10 <= float(value) < 1:
         raise ValueError(f"{label} must be at least 1e-10 and less than 1, got {value!r}")

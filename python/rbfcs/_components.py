@@ -49,7 +49,9 @@ def _by_covariance(rows: Rows, count: int, tol: float) -> _Found | None:
         return None
     mean, moments = gram[0, 1:] / gram[0, 0], gram[1:, 1:] / gram[0, 0]
     top = (len(mean) - count - 1, len(mean) - 1)
-    values, vectors = scipy.linalg.eigh(moments - np.outer(mean, mean), lower=False, subset_by_index=top)
+    values, vectors = scipy.linalg.eigh(
+        moments - np.outer(mean, mean), lower=False, subset_by_index=top
+    )
     if (values[1] - values[0]) * tol <= 1e-6 * moments.diagonal().max():
         return None
     return model, mean, vectors[:, :0:-1].T
@@ -127,6 +129,8 @@ class _Projected(Source):
             for start in range(0, len(matrix), step):
                 rows = Rows(ArraySource(self.label, backend, matrix[start : start + step]))
                 out = backend.empty((rows.count, self.columns), self.dtype)
-                for _, _, projection in self._model.projections(rows, self._functions, self._precise):
+                for _, _, projection in self._model.projections(
+                    rows, self._functions, self._precise
+                ):
                     backend.run("project", projection, backend.view(out), blas=True)
                 yield first + start, out

@@ -21,7 +21,7 @@ def get_num_threads() -> int:
         return _threads
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # OpenMP allows a list, with one count for each level of nesting.
-    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cpus, int(asked)) if asked.isdecimal() and int(asked) > 0 else cpus
 
 

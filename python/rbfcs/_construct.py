@@ -38,7 +38,9 @@ def coreset(
 
     if size >= (source.rows if weights is None else int((weights > 0).sum())):
         source.check_finite()
-        indices = backend.arange(source.rows) if weights is None else backend.xp.where(weights > 0)[0]
+        indices = (
+            backend.arange(source.rows) if weights is None else backend.xp.where(weights > 0)[0]
+        )
         factors = backend.zeros(len(indices)) + 1
     else:
         scores = score_source(source, weights, None, norm=1, components=components, tol=1e-2)

@@ -32,4 +32,5 @@ class Coreset:
     def __repr__(self) -> str:
         settings = "".join(f", {name}={value!r}" for name, value in self.settings.items())
         total = float(self.weights.sum())
-        return f"Coreset({len(self):,} of {self.source_rows:,} rows, total weight {total:,.6g}{settings})"
+        rows = f"{len(self):,} of {self.source_rows:,} rows"
+        return f"Coreset({rows}, total weight {total:,.6g}{settings})"

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ._backend import Array, Backend, astype, dtype_name, is_tensor, namespace, plain_tensor, to_numpy
+from ._backend import (
+    Array,
+    Backend,
+    astype,
+    dtype_name,
+    is_tensor,
+    namespace,
+    plain_tensor,
+    to_numpy,
+)
 
 _BLOCK = 1 << 20  # values that a search for bad ones looks at together
 
@@ -17,7 +26,7 @@ def result_dtype(array: Array) -> str:
     return "float64" if wide else "float32"
 
 
-def _place(flat: int, shape: tuple[int, ...]) -> str:
+def _place(flat: Any, shape: tuple[int, ...]) -> str:
     row, column = divmod(int(flat), math.prod(shape[1:]))
     return f"row {row}, column {column}" if len(shape) > 1 else f"row {row}"
 
@@ -27,9 +36,13 @@ def as_array(label: str, value: Any) -> Array:
     if is_tensor(value):
         array = plain_tensor(label, value)
     elif hasattr(value, "nnz"):
-        raise TypeError(f"{label} is a sparse matrix; pass its .toarray(), or Batches of dense rows")
-    elif isinstance(value, np.ndarray) and np.any(mask := getattr(value, "mask", False)):
-        raise ValueError(f"{label} has masked values, the first at {_place(np.argmax(mask), value.shape)}")
+        raise TypeError(
+            f"{label} is a sparse matrix; pass its .toarray(), or Batches of dense rows"
+        )
+    elif isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
+        raise ValueError(
+            f"{label} has masked values, the first at {_place(np.argmax(value.mask), value.shape)}"
+        )
     else:
         try:
             array = np.asarray(value)
@@ -50,7 +63,9 @@ def as_numbers(label: str, value: Any) -> Array:
         return array if array.itemsize <= 8 else array.astype(np.float64)
     if kind in "mM":
         if (missing := np.isnat(array)).any():
-            raise ValueError(f"{label} has missing times, the first at {_place(missing.argmax(), array.shape)}")
+            raise ValueError(
+                f"{label} has missing times, the first at {_place(missing.argmax(), array.shape)}"
+            )
         return array.astype(np.int64)
     if kind != "O":
         what = {"c": "complex numbers", "U": "text", "S": "text"}.get(kind, f"dtype {array.dtype}")
@@ -59,9 +74,8 @@ def as_numbers(label: str, value: Any) -> Array:
     for found in set(map(type, array.flat)):
         if not _is_real(found):
             flat = next(i for i, item in enumerate(array.flat) if not _is_real(type(item)))
-            raise TypeError(
-                f"{label} must hold real numbers, got {array.flat[flat]!r} at {_place(flat, array.shape)}"
-            )
+            got = f"{array.flat[flat]!r} at {_place(flat, array.shape)}"
+            raise TypeError(f"{label} must hold real numbers, got {got}")
     return array.astype(np.float64)
 
 
@@ -93,7 +107,9 @@ def check_beside(label: str, value: Any, array: Array, rows: int, backend: Backe
     if is_tensor(value) and str(value.device) != home:
         raise ValueError(f"{label} is on {value.device}, but the data is on {home}")
     if tuple(array.shape) != (rows,):
-        raise ValueError(f"{label} must have shape ({rows},), one for each row, got {tuple(array.shape)}")
+        raise ValueError(
+            f"{label} must have shape ({rows},), one for each row, got {tuple(array.shape)}"
+        )
 
 
 def refuse_masses(label: str, masses: Array) -> ValueError:
@@ -111,7 +127,10 @@ def as_weights(label: str, value: Any, rows: int, backend: Backend) -> Array | N
         return None
     array = as_numbers(label, value)
     check_beside(label, value, array, rows, backend)
-    weights = astype(backend.put(array), result_dtype(array))
+    dtype = dtype_name(array)
+    weights = astype(
+        backend.put(array), dtype if dtype in ("int32", "int64") else result_dtype(array)
+    )
     largest = float(weights.max())
     if not (float(weights.min()) >= 0 and 0 < largest < math.inf):
         raise refuse_masses(label, weights)
@@ -123,6 +142,10 @@ def as_weights(label: str, value: Any, rows: int, backend: Backend) -> Array | N
 def narrow(label: str, values: Array, dtype: str) -> Array:
     """Positive float64 results in the caller's dtype, if it can hold them."""
     limits: Any = np.finfo(dtype)
-    if len(values) and not float(limits.smallest_subnormal) <= float(values.min()) <= float(values.max()) <= float(limits.max):
-        raise ValueError(f"{label} would not fit in {dtype}; rescale them, or pass the data as float64")
+    if len(values) and not float(limits.smallest_subnormal) <= float(values.min()) <= float(
+        values.max()
+    ) <= float(limits.max):
+        raise ValueError(
+            f"{label} would not fit in {dtype}; rescale them, or pass the data as float64"
+        )
     return astype(values, dtype)

@@ -50,6 +50,9 @@ def l1_svd(a: Any, weights: Any = None, *, tol: float = 1e-2) -> L1SVD:
         functions = shrink * left.T @ frame.whitener()
         for begin, end, projection in model.projections(Rows(source), functions, True):
             backend.run("project", projection, backend.view(u[begin:end]), blas=True)
-    d, v = narrow("l1_svd: the values d", values / shrink, source.dtype), astype(right.T, source.dtype)
+    d, v = (
+        narrow("l1_svd: the values d", values / shrink, source.dtype),
+        astype(right.T, source.dtype),
+    )
     distortion = float(frame.ratio * margin**2 * math.sqrt(rank))
     return L1SVD(backend.result(u), backend.result(d), backend.result(v), distortion)

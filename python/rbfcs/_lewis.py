@@ -13,7 +13,7 @@ from ._source import Source
 MAX_COLUMNS = 16_384
 
 # What a step reports: Report in csrc/core/model.h.
-_AGAIN, _NEEDS_DOUBLE, _FAILED, _DEFICIENT = 1, 2, 4, 8
+_AGAIN, _NEEDS_DOUBLE, _FAILED = 1, 2, 4
 _MAX_PASSES = 200
 
 
@@ -33,7 +33,7 @@ def check_width(source: Source, remedy: str) -> None:
 def fit(rows: Rows, basis: Basis, tol: float, scores: Array) -> Model:
     """Iterates to ``tol``, and writes ``w/W`` plus each row's Lewis weight into ``scores``."""
     try:
-        model = _warm_start(rows, basis, tol) or _span(rows, basis, tol)[0]
+        model = _start(rows, basis, tol)
         _iterate(model, rows, tol, scores)
     except _Unresolved:
         raise explain(rows.source, tol) from None
@@ -43,26 +43,23 @@ def fit(rows: Rows, basis: Basis, tol: float, scores: Array) -> Model:
 def find_span(rows: Rows, basis: Basis, tol: float) -> Model:
     """Orthonormal functions for the directions that the rows span."""
     try:
-        return _span(rows, basis, tol)[0]
+        return _span(rows, basis, tol)
     except _Unresolved:
         raise explain(rows.source, tol) from None
 
 
-def _span(rows: Rows, basis: Basis, tol: float) -> tuple[Model, bool]:
-    """Also returns whether every group has full rank."""
+def _span(rows: Rows, basis: Basis, tol: float) -> Model:
     model = Model(rows, basis)
     model.begin(rows, tol)
     if rows.source.is_float:
         model.sweep(rows, "noise_pass")
-    deficient = 0
     for _ in range(_MAX_PASSES):
         model.sweep(rows, "span_pass", True)
         report = model.step(spanning=True)
-        deficient |= report & _DEFICIENT
         if report & _FAILED:
             break
         if not report & _AGAIN:
-            return model, not deficient
+            return model
     raise _Unresolved
 
 
@@ -85,27 +82,39 @@ def _iterate(model: Model, rows: Rows, tol: float, scores: Array) -> None:
     raise _Unresolved
 
 
-def _warm_start(rows: Rows, basis: Basis, tol: float) -> Model | None:
-    """The model of a sample. If that has full rank so have the rows, and no pass need check."""
+def _start(rows: Rows, basis: Basis, tol: float) -> Model:
+    """The span and a first whitening: from a sample if that spans the rows, else from them all."""
     width = rows.source.columns + 2
+    if stride := _sample_stride(rows, width):
+        sample = rows.sample(stride)
+        rough = math.sqrt(width * sample.groups / sample.count)  # the sample's own error
+        rough = min(max(rough, 1e-2), 0.1)
+        with contextlib.suppress(_Unresolved):
+            model = _start(sample, basis, rough)
+            missing = (width if basis == Basis.LIFTED else width - 2) - model.least_rank()
+            # A few directions are usually missing by construction, as in normalised rows, and
+            # many by chance, as with rare pixels. On narrow rows the check would save nothing.
+            worth_checking = 0 < missing <= (width - 16) // 24
+            if worth_checking:
+                model.begin(rows, tol)
+            if missing == 0 or (worth_checking and model.spans(rows)):
+                if stride >= 16:
+                    model.begin(sample, rough)
+                    _iterate(model, sample, rough, rows.backend.empty(sample.count, "float32"))
+                model.begin(rows, tol)
+                return model
+    return _span(rows, basis, tol)
+
+
+def _sample_stride(rows: Rows, width: int) -> int:
+    """How many rows each sampled one stands for, or 0 where a sample would save nothing."""
     enough = max(512, 8 * width)
-    if rows.count < 16 * enough:
-        return None
-    stride = max(16, rows.count // max(enough, min(1 << 19, (1 << 23) // width)))
-    if rows.sizes().min() < stride * enough:
-        return None
-    sample = rows.sample(stride)
-    rough = math.sqrt(width * sample.groups / sample.count)  # the sample's own error
-    rough = min(max(rough, 1e-2), 0.1)
-    with contextlib.suppress(_Unresolved):
-        model, full_rank = _warm_start(sample, basis, rough), True
-        if model is None:
-            model, full_rank = _span(sample, basis, rough)
-        if full_rank:
-            _iterate(model, sample, rough, rows.backend.empty(sample.count, "float32"))
-            model.begin(rows, tol)
-            return model
-    return None
+    least = 4 if width >= 256 else 16  # on wide rows even a large share saves a pass in float64
+    if rows.count < least * enough:
+        return 0
+    wanted = max(16, rows.count // max(enough, min(1 << 19, (1 << 23) // width)))
+    stride = min(wanted, int(rows.sizes().min()) // enough)
+    return stride if stride >= max(least, wanted // 4) else 0
 
 
 def explain(source: Source, tol: float) -> ValueError:

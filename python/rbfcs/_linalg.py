@@ -15,7 +15,9 @@ def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     if len(values) == 0 or values[-1] > 1e-11 * values[0]:
         return left, values, right
     # joba=2 pivots rows and columns; jobr=0 and jobp=0 keep tiny values as they are.
-    values, right, left, work, _, info = scipy.linalg.lapack.dgejsv(matrix.T, joba=2, jobr=0, jobp=0)
+    values, right, left, work, _, info = scipy.linalg.lapack.dgejsv(
+        matrix.T, joba=2, jobr=0, jobp=0
+    )
     if info != 0:
         raise scipy.linalg.LinAlgError(f"the Jacobi SVD did not converge (info={info})")
     return left, values * (work[0] / work[1]), right.T

@@ -1,6 +1,7 @@
 """The rows of a source that take part in a pass: their weights, and their groups."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,15 @@ class Rows:
         self.backend = backend = source.backend
         self.groups = 1 if offsets is None else len(offsets) - 1
         self.count = source.rows if order is None else len(order)
-        views = map(backend.view, (order, None if offsets is None else backend.put(offsets), weights))
+        views = map(
+            backend.view, (order, None if offsets is None else backend.put(offsets), weights)
+        )
         self.selection = backend.native.Selection(self.count, *views)
+        self._whole = None if source.matrix is None else [self.chunk(0, source.matrix)]
 
-    def chunks(self) -> Iterator[Any]:
+    def chunks(self) -> Iterable[Any]:
         """One pass, as native chunks."""
-        for first, matrix in self.source.matrices():
-            yield self.chunk(first, matrix)
+        return self._whole or itertools.starmap(self.chunk, self.source.matrices())
 
     def chunk(self, first: int, matrix: Array) -> Any:
         return self.backend.native.Chunk(self.selection, self.backend.view(matrix), first)
@@ -60,7 +63,9 @@ class Rows:
         """A copy in memory of the rows at these positions, in groups that start at ``offsets``."""
         indices = positions if self.order is None else take(self.order, positions)
         source = ArraySource(self.source.label, self.backend, self.source.take(indices))
-        return Rows(source, None if self.weights is None else take(self.weights, indices), None, offsets)
+        return Rows(
+            source, None if self.weights is None else take(self.weights, indices), None, offsets
+        )
 
     def sample(self, stride: int) -> "Rows":
         """One row from each ``stride``, at uneven places so that no period lines up with them."""
@@ -79,7 +84,8 @@ def select_rows(source: Source, weights: Array | None, codes: Array | None = Non
         used = weights > 0
     if codes is None:
         return Rows(source, weights, None if used is None else backend.xp.where(used)[0])
-    codes = codes + 1 if used is None else (codes + 1) * used  # unused rows sort first
+    if used is not None:
+        codes *= used  # unused rows sort first
     sizes = to_numpy(backend.xp.bincount(codes))
     order = backend.sort_codes(codes, len(sizes))[int(sizes[0]) :]
     offsets = np.concatenate([[0], np.cumsum(sizes[1:][sizes[1:] > 0])])
@@ -87,7 +93,7 @@ def select_rows(source: Source, weights: Array | None, codes: Array | None = Non
 
 
 def as_codes(label: str, value: Any, rows: int, backend: Backend) -> Array | None:
-    """Labels of any type, as integers from 0 that are less than ``rows``."""
+    """Labels of any type, as a new array of integers from 1 to at most ``rows``."""
     if value is None:
         return None
     labels = as_array(label, value)
@@ -96,11 +102,13 @@ def as_codes(label: str, value: Any, rows: int, backend: Backend) -> Array | Non
     if dtype_name(labels).startswith(("int", "uint8", "bool")):
         least = int(labels.min())
         if int(labels.max()) - least < rows:
-            return backend.put(astype(astype(labels, "int64") - least, narrow))
+            return backend.put(astype(astype(labels, "int64") - least, narrow) + 1)
     try:
         missing = to_numpy(labels != labels)
         if not missing.any():
-            return backend.put(astype(namespace(labels).unique(labels, return_inverse=True)[1], narrow))
+            return backend.put(
+                astype(namespace(labels).unique(labels, return_inverse=True)[1], narrow) + 1
+            )
     except TypeError as error:
         raise TypeError(f"{label} must be labels of one type, none missing: {error}") from error
     raise ValueError(f"{label} has missing labels, the first at row {missing.argmax()}")

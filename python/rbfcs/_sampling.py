@@ -44,7 +44,9 @@ class AliasTable:
         label = "AliasTable: scores"
         backend, array = backend_for(label, scores), as_numbers(label, scores)
         if array.ndim != 1 or len(array) == 0:
-            raise ValueError(f"{label} must be a vector that is not empty, got shape {tuple(array.shape)}")
+            raise ValueError(
+                f"{label} must be a vector that is not empty, got shape {tuple(array.shape)}"
+            )
         table, plan = _build(label, backend, astype(array, result_dtype(array)))
         self._table, self._capacity, self._device = table, int(plan.capacity), backend.device
 

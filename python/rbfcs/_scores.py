@@ -57,7 +57,13 @@ def check_components(label: str, components: Any) -> int | None:
 
 
 def score_source(
-    source: Source, weights: Array | None, groups: Any, *, norm: int, components: int | None, tol: float
+    source: Source,
+    weights: Array | None,
+    groups: Any,
+    *,
+    norm: int,
+    components: int | None,
+    tol: float,
 ) -> Array:
     backend, dtype = source.backend, source.dtype
     if components is None or components > _lewis.MAX_COLUMNS:
@@ -92,6 +98,8 @@ def _raw_basis(frame: Frame, source: Source) -> Array:
         point = offset + one * frame.centre
         square = loadings[:, -1] / frame.scale / frame.scale + (point + offset) @ frame.centre
     if not np.isfinite(square).all():
-        raise ValueError(f"{source.label} is too large for the paper's scores: |p|² overflows float64")
+        raise ValueError(
+            f"{source.label} is too large for the paper's scores: |p|² overflows float64"
+        )
     left = graded_svd(np.column_stack([square, -2 * point, one]))[0]
     return left.T @ frame.whitener()

@@ -52,6 +52,7 @@ class Source:
         self.dtype = result_dtype(example)
         self.is_float = "float" in dtype_name(example)
         self.names: tuple[Any, ...] | None = None
+        self.matrix: Array | None = None  # all the rows, where native code can read them in place
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         """One pass: ``(first row, rows)`` in their own shape. No chunk is empty."""
@@ -91,7 +92,7 @@ def _as_matrices(first: int, chunk: Array, columns: int) -> Iterator[tuple[int, 
 class ArraySource(Source):
     def __init__(self, label: str, backend: Backend, array: Array) -> None:
         super().__init__(label, backend, array, len(array))
-        self._array = array
+        self._array, self.matrix = array, matrix_view(array, self.columns)
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         yield 0, self._array
@@ -141,8 +142,10 @@ class BatchSource(Source):
     def _read(self) -> Iterator[Array]:
         for number, batch in enumerate(self._batches.make_iterator()):
             label = f"{self.label} (batch {number})"
-            if isinstance(batch, tuple | list) and batch and getattr(batch[0], "ndim", 0):
-                raise TypeError(f"{label} is a list of arrays; yield one array of rows, without labels")
+            if isinstance(batch, tuple | list) and any(getattr(a, "ndim", 0) for a in batch[:1]):
+                raise TypeError(
+                    f"{label} is a list of arrays; yield one array of rows, without labels"
+                )
             chunk = as_numbers(label, batch)
             if len(chunk) == 0:
                 continue

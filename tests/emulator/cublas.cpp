@@ -45,7 +45,8 @@ Status trmm(Handle, Side side, Fill fill, Operation on_a, Diagonal diagonal, int
     const std::vector<T> column(b + j * ldb, b + j * ldb + m);
     for (int i = 0; i < m; ++i) {
       T sum = 0;
-      for (int l = lower ? 0 : i; l < (lower ? i + 1 : m); ++l) sum += entry(a, lda, on_a, i, l) * column[l];
+      for (int l = lower ? 0 : i; l < (lower ? i + 1 : m); ++l)
+        sum += entry(a, lda, on_a, i, l) * column[l];
       c[i + j * ldc] = *alpha * sum;
     }
   }

@@ -96,7 +96,9 @@ def sensitivities(
             tau = _lewis(basis, share, tol)[1]
             scores[own] = share + tau * (basis.shape[1] / tau.sum())
         else:
-            scores[own] = share + share * np.abs(_decompose(lift(p), basis, share, tol).u).sum(axis=1)
+            scores[own] = share + share * np.abs(_decompose(lift(p), basis, share, tol).u).sum(
+                axis=1
+            )
     return scores
 
 
