@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 ROOT = pathlib.Path(__file__).parent.parent
 
@@ -26,3 +27,13 @@ def test_quickstart_on_a_file(rng, tmp_path):
     x[123] = 50
     np.save(tmp_path / "x.npy", x)
     assert "matter most:\n  row 123 " in run_example("quickstart.py", tmp_path / "x.npy")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_snippets(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert snippets
+    names = {}
+    for snippet in snippets:
+        exec(snippet, names)

@@ -135,3 +135,16 @@ def test_random_shapes_and_scales():
         np.testing.assert_allclose(
             rbfcs.sensitivities(x, weights), expected, 1e-2, err_msg=str(seed)
         )
+
+
+@pytest.mark.parametrize("lone_row", [False, True])
+@pytest.mark.parametrize("shape", [(9000, 45), (8400, 256)])
+def test_direction_missing_from_the_warm_start(place, rng, shape, lone_row):
+    if place.emulated and shape[1] > 100:
+        pytest.skip("too slow to emulate")
+    x = rng.normal(size=shape).astype("float32")
+    x[:, 7] = 0
+    x[4321, 7] = lone_row
+    scores = place.run(rbfcs.sensitivities, x)
+    assert (scores[4321] > 0.99) == lone_row
+    assert_scores(scores, reference.sensitivities(x, tol=1e-3))
