@@ -23,15 +23,17 @@ list(TRANSFORM RBFCS_SHARED_PASSES PREPEND ${PROJECT_SOURCE_DIR}/csrc/core/)
 set(RBFCS_CUDA_PASSES alias.cu blas.cu device.cu draw.cu lewis.cu noise.cu)
 list(TRANSFORM RBFCS_CUDA_PASSES PREPEND ${PROJECT_SOURCE_DIR}/csrc/cuda/)
 
-add_library(bindings OBJECT csrc/bindings/passes.cpp)
-target_link_libraries(bindings PRIVATE pybind11::module)
-target_compile_options(bindings PRIVATE -O2)
+foreach(part passes cpu cuda)
+  add_library(bind_${part} OBJECT csrc/bindings/${part}.cpp)
+  target_link_libraries(bind_${part} PRIVATE pybind11::module)
+  target_compile_options(bind_${part} PRIVATE -O2)
+endforeach()
 
 # Each back end is a module of its own, rbfcs._native.<name>.passes, so the linker can never hand
 # one instruction set's copy of an inline function to another.
-function(rbfcs_add_backend name)
+function(rbfcs_add_backend name device)
   python_add_library(${name} MODULE WITH_SOABI ${ARGN})
-  target_link_libraries(${name} PRIVATE bindings Threads::Threads)
+  target_link_libraries(${name} PRIVATE bind_passes bind_${device} Threads::Threads)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME passes LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules/${name})
   install(TARGETS ${name} DESTINATION rbfcs/_native/${name})

@@ -20,13 +20,17 @@ def synthetic(kind, rows, columns):
     return x
 
 
-def read(path):
-    """The array ``x`` or ``x_train``, or a JPEG sheet of 32 x 32 images, 200 across."""
-    with np.load(path) as arrays:
-        if "jpeg_train" not in arrays:
-            return arrays["x" if "x" in arrays else "x_train"]
-        sheet = np.asarray(PIL.Image.open(io.BytesIO(arrays["jpeg_train"].tobytes())))
+def unpack_sheet(jpeg):
+    """The 32 x 32 images of a JPEG sheet that has 200 across."""
+    sheet = np.asarray(PIL.Image.open(io.BytesIO(jpeg.tobytes())))
     return sheet.reshape(-1, 32, 200, 32, 3).transpose(0, 2, 1, 3, 4).reshape(-1, 32, 32, 3)
+
+
+def read(path):
+    with np.load(path) as arrays:
+        if "jpeg_train" in arrays:
+            return unpack_sheet(arrays["jpeg_train"])
+        return arrays["x" if "x" in arrays else "x_train"]
 
 
 def real_sets(folder):

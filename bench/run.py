@@ -8,6 +8,7 @@ import google_benchmark as benchmark
 
 import memory
 import rbfcs
+import sampler
 import sampling
 import scores
 
@@ -19,5 +20,6 @@ if __name__ == "__main__":
     sys.stdout.flush()
     scores.register_all(arguments.data)
     sampling.register_all()
+    sampler.register_all()
     memory.register_all()
     benchmark.main([sys.argv[0], *flags])

@@ -6,12 +6,21 @@ import types
 
 import numpy as np
 import pytest
+import threadpoolctl
 import torch
 
 from rbfcs import _backend, _blas, _native
 
 CPU = ["baseline", "avx2", "avx512", "lanes512"]
 GPU = ["emulator", "emulator-reverse", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_for_the_reference():
+    """Test processes run side by side, where idle BLAS and OpenMP threads would spin."""
+    torch.set_num_threads(1)
+    with threadpoolctl.threadpool_limits(1):
+        yield
 
 
 class Place:

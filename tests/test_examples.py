@@ -1,11 +1,13 @@
 """The examples, run as users run them."""
 
+import itertools
 import pathlib
 import re
 import subprocess
 import sys
 
 import numpy as np
+import PIL.Image
 import pytest
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -29,7 +31,7 @@ def test_quickstart_on_a_file(rng, tmp_path):
     assert "matter most:\n  row 123 " in run_example("quickstart.py", tmp_path / "x.npy")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/training.md"])
 def test_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -37,3 +39,26 @@ def test_snippets(page, tmp_path, monkeypatch):
     names = {}
     for snippet in snippets:
         exec(snippet, names)
+
+
+def test_training():
+    assert float(re.search(r"([\d.]+)% right", run_example("train.py"))[1]) > 95
+
+
+@pytest.mark.parametrize("form", ["npz", "folders"])
+def test_training_benchmark(rng, tmp_path, form):
+    pixels = rng.integers(100, size=(60, 20, 20), dtype="uint8")
+    pixels[1::2, :10] += 150
+    labels = np.arange(60) % 2
+    np.savez(tmp_path / "set.npz", x_train=pixels, y_train=labels, x_test=pixels, y_test=labels)
+    for part, (number, image) in itertools.product(["train", "val"], enumerate(pixels)):
+        (folder := tmp_path / "set" / part / str(labels[number])).mkdir(parents=True, exist_ok=True)
+        PIL.Image.fromarray(image).save(folder / f"{number}.png")
+    flags = "--network small_cnn --epochs 12 --batch 10 --rate 0.02 --shift 1 --fractions 0.3"
+    flags += " --seeds 0 --side 20 --workers 0 --device cpu"
+    flags += " --gradients" if form == "npz" else " --methods default"
+    data = tmp_path / ("set.npz" if form == "npz" else "set")
+    arguments = ["../bench/train.py", data, "--results", tmp_path, *flags.split()]
+    first = run_example(*arguments)
+    assert first.count("| default | 100.00 (1) |") == 2 == len(list(tmp_path.glob("*.png")))
+    assert "Run(" in first and "Run(" not in run_example(*arguments)

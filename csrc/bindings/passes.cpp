@@ -1,18 +1,8 @@
 // Python's way into core/passes.h. Compiled once, and linked with each back end.
-#include <pybind11/pybind11.h>
-
-#include "bindings/view.h"
+#include "bindings/bindings.h"
 
 namespace rbfcs {
 namespace {
-
-// Runs an operation without the GIL.
-template <class Operation, class... Arguments>
-auto call(Operation operation, const Context& context, const Arguments&... arguments) {
-  const py::gil_scoped_release released;
-  enter(context);
-  return operation(context, arguments...);
-}
 
 Context make_context(int threads, int device, std::uintptr_t stream, py::object allocate) {
   Context context{threads, device, reinterpret_cast<void*>(stream), {}, {}};
@@ -177,12 +167,13 @@ void bind_sampling(py::module_& module) {
 }
 
 }  // namespace
-}  // namespace rbfcs
 
-PYBIND11_MODULE(passes, module) {
-  rbfcs::bind_types(module);
-  rbfcs::bind_layout(module);
-  rbfcs::bind_lewis(module);
-  rbfcs::bind_rows(module);
-  rbfcs::bind_sampling(module);
+void bind_passes(py::module_& module) {
+  bind_types(module);
+  bind_layout(module);
+  bind_lewis(module);
+  bind_rows(module);
+  bind_sampling(module);
 }
+
+}  // namespace rbfcs

@@ -58,7 +58,12 @@ def take(array: Array, indices: Array) -> Array:
         # take is the faster, but would first copy the whole of a strided array.
         simple = array.flags.c_contiguous and array.flags.aligned
         return array.take(indices, axis=0) if simple else array[indices]
-    return array[_torch().as_tensor(indices, device=array.device)]
+    torch = _torch()
+    if _is_cuda(array):
+        return array[torch.as_tensor(indices, device=array.device)]
+    # After indexing, torch's threads would spin on the cores that our next pass needs.
+    bits = array.view(torch.int16) if array.dtype == torch.bfloat16 else array
+    return torch.from_numpy(take(to_numpy(bits), to_numpy(indices))).view(array.dtype)
 
 
 def matrix_view(array: Array, columns: int) -> Array | None:

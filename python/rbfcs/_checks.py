@@ -1,5 +1,6 @@
 """Checks on scalar arguments. A label reads ``"function: argument"`` and starts the message."""
 
+import math
 import numbers
 import operator
 from collections.abc import Sequence
@@ -21,9 +22,28 @@ def check_choice(label: str, value: Any, choices: Sequence[Any]) -> None:
         raise ValueError(f"{label} must be {' or '.join(map(repr, choices))}, got {value!r}")
 
 
-def check_tolerance(label: str, value: Any) -> float:
-    if not isinstance(value, float | numbers.Real):
+def _as_float(label: str, value: Any) -> float:
+    if getattr(value, "shape", None) == ():  # a NumPy scalar, or a tensor with no axes
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, float | numbers.Real):
         raise TypeError(f"{label} must be a number, got {value!r}")
-    if not 1e-10 <= float(value) < 1:
+    return float(value)
+
+
+def check_number(
+    label: str, value: Any, *, least: float | None = None, most: float = math.inf
+) -> float:
+    """A finite number, which is positive unless ``least`` is given."""
+    number = _as_float(label, value)
+    high_enough = number > 0 if least is None else number >= least
+    if not (high_enough and number <= most and math.isfinite(number)):
+        lower = "positive" if least is None else f"at least {least:g}"
+        upper = "finite" if most == math.inf else f"at most {most:g}"
+        raise ValueError(f"{label} must be {lower} and {upper}, got {value!r}")
+    return number
+
+
+def check_tolerance(label: str, value: Any) -> float:
+    if not 1e-10 <= _as_float(label, value) < 1:
         raise ValueError(f"{label} must be at least 1e-10 and less than 1, got {value!r}")
     return float(value)

@@ -1,6 +1,6 @@
 # The CUDA back end's own sources, compiled for the host against the headers in this folder.
 set_source_files_properties(${RBFCS_CUDA_PASSES} PROPERTIES LANGUAGE CXX)
-rbfcs_add_backend(emulator ${RBFCS_SHARED_PASSES} ${RBFCS_CUDA_PASSES} cublas.cpp threads.cpp)
+rbfcs_add_backend(emulator cuda ${RBFCS_SHARED_PASSES} ${RBFCS_CUDA_PASSES} cublas.cpp threads.cpp)
 target_include_directories(emulator PRIVATE . ${PROJECT_SOURCE_DIR}/csrc/cuda)
 # The fortified longjmp refuses to change stacks.
 target_compile_options(emulator PRIVATE

@@ -1,0 +1,1 @@
+"""The paper's training experiment. ``bench/train.py`` runs it."""

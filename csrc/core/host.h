@@ -1,0 +1,25 @@
+// Operations that only the CPU back ends have: their data is small, or is needed on the host.
+#pragma once
+
+#include "core/passes.h"
+
+namespace rbfcs {
+
+// One epoch of choice by credit. Items are in order of class, and each class has a quota.
+struct CreditRound {
+  int64_t classes;
+  const int64_t *sizes, *quotas;
+  const float* scores;    // with mean 1 in each class
+  const float* priority;  // null without feedback
+  double floor;           // the share of the chances that follows the scores alone
+  float* credit;
+  uint64_t key;
+};
+// Writes the chosen items, ascending, and their chances.
+void take_by_credit(const Context& context, const CreditRound& round, int64_t* items,
+                    float* chances);
+
+// Shuffles two arrays alike.
+void shuffle(const Context& context, uint64_t key, int64_t* items, float* weights, int64_t count);
+
+}  // namespace rbfcs
