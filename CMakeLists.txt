@@ -18,12 +18,13 @@ include_directories(csrc)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi>")
 
 # The passes that are written once, against whichever backend.h is on the include path.
-set(RBFCS_SHARED_PASSES fingerprint.cpp lewis.cpp lift.cpp masses.cpp project.cpp step.cpp survey.cpp)
+set(RBFCS_SHARED_PASSES fingerprint.cpp kernel.cpp lewis.cpp lift.cpp masses.cpp moments.cpp
+  nearest.cpp project.cpp step.cpp survey.cpp)
 list(TRANSFORM RBFCS_SHARED_PASSES PREPEND ${PROJECT_SOURCE_DIR}/csrc/core/)
 set(RBFCS_CUDA_PASSES alias.cu blas.cu device.cu draw.cu lewis.cu noise.cu)
 list(TRANSFORM RBFCS_CUDA_PASSES PREPEND ${PROJECT_SOURCE_DIR}/csrc/cuda/)
 
-foreach(part passes cpu cuda)
+foreach(part passes pairs cpu cuda)
   add_library(bind_${part} OBJECT csrc/bindings/${part}.cpp)
   target_link_libraries(bind_${part} PRIVATE pybind11::module)
   target_compile_options(bind_${part} PRIVATE -O2)
@@ -33,7 +34,7 @@ endforeach()
 # one instruction set's copy of an inline function to another.
 function(rbfcs_add_backend name device)
   python_add_library(${name} MODULE WITH_SOABI ${ARGN})
-  target_link_libraries(${name} PRIVATE bind_passes bind_${device} Threads::Threads)
+  target_link_libraries(${name} PRIVATE bind_passes bind_pairs bind_${device} Threads::Threads)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME passes LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules/${name})
   install(TARGETS ${name} DESTINATION rbfcs/_native/${name})

@@ -36,3 +36,20 @@ def read(path):
 def real_sets(folder):
     paths = sorted(folder.glob("*.npz")) if folder else []
     return {path.stem: functools.partial(read, path) for path in paths}
+
+
+def standardised(load, rows=None):
+    """A random ``rows`` of a table, in float32 with each column at mean 0 and variance 1."""
+    x = load().astype("float64")
+    x = x[np.random.default_rng(0).permutation(len(x))[:rows]]
+    return ((x - x.mean(axis=0)) / x.std(axis=0)).astype("float32")
+
+
+def real_tables(folder):
+    """The real sets that are not images."""
+
+    def is_table(name):
+        with np.load(folder / f"{name}.npz") as arrays:
+            return "x" in arrays
+
+    return {name: load for name, load in real_sets(folder).items() if is_table(name)}

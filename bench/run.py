@@ -6,6 +6,9 @@ import sys
 
 import google_benchmark as benchmark
 
+import bounds
+import coresets
+import kernel_sums
 import memory
 import rbfcs
 import sampler
@@ -20,6 +23,9 @@ if __name__ == "__main__":
     sys.stdout.flush()
     scores.register_all(arguments.data)
     sampling.register_all()
+    kernel_sums.register_all()
+    coresets.register_all(arguments.data)
+    bounds.register_all(arguments.data)
     sampler.register_all()
     memory.register_all()
     benchmark.main([sys.argv[0], *flags])

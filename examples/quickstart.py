@@ -1,4 +1,4 @@
-"""Scores the rows of a data set, draws a coreset, and prints what it found.
+"""Scores the rows of a data set, builds a coreset, and prints what it found.
 
 Usage: python examples/quickstart.py [rows.npy]    (scikit-learn's digits without a file)
 """
@@ -25,19 +25,8 @@ print(f"The median is {np.median(scores):.3g}. The rows that matter most:")
 for row in np.argsort(-scores)[:5]:
     print(f"  row {row:<9} {scores[row]:.3g}")
 
-core = rbfcs.coreset(x, min(2000, max(1, len(x) // 5)), method="paper", seed=0)
-print(core)
-
-
-def kernel_sum(rows, weights, query, gamma):
-    distances = np.square(rows.reshape(len(rows), -1) - query).sum(axis=1)
-    return np.sum(weights * np.exp(-gamma * distances))
-
-
-queries = x[:: max(1, len(x) // 20)].reshape(-1, x[0].size).astype(float)
-gamma = 1 / (2 * queries.var(axis=0).sum() or 1)
-errors = [
-    abs(kernel_sum(core.points, core.weights, query, gamma) / kernel_sum(x, 1, query, gamma) - 1)
-    for query in queries
-]
-print(f"Its Gaussian kernel sums at {len(queries)} rows are {np.mean(errors):.1%} off on average.")
+for method in ("balanced", "paper", "uniform"):
+    core = rbfcs.coreset(x, min(1000, len(x) // 10 + 1), method=method, seed=0)
+    found = rbfcs.evaluate(core, x)
+    print(core)
+    print(f"  kernel sums are {found.mean_relative:.3%} off, and at worst {found.max_relative:.2%}")

@@ -36,7 +36,7 @@ def test_every_function_takes_batches(place, rng, monkeypatch):
     for options in ({"norm": 1}, {"components": 3}):
         scores = place.run(rbfcs.sensitivities, batches, **options)
         assert_scores(scores, reference.sensitivities(x, **options))
-    core = rbfcs.coreset(batches, 50, seed=0)
+    core = rbfcs.coreset(batches, 50, method="paper", seed=0)
     np.testing.assert_array_equal(place.get(core.points), x[place.get(core.indices)])
 
 

@@ -21,7 +21,7 @@ def run_example(name, *arguments):
 def test_quickstart_on_digits():
     printed = run_example("quickstart.py")
     assert "Scored 1,797 rows of 64 values" in printed
-    assert float(re.search(r"([\d.]+)% off", printed)[1]) < 15
+    assert float(re.search(r"([\d.]+)% off", printed)[1]) < 0.5
 
 
 def test_quickstart_on_a_file(rng, tmp_path):
@@ -62,3 +62,13 @@ def test_training_benchmark(rng, tmp_path, form):
     first = run_example(*arguments)
     assert first.count("| default | 100.00 (1) |") == 2 == len(list(tmp_path.glob("*.png")))
     assert "Run(" in first and "Run(" not in run_example(*arguments)
+
+
+def test_kernel_density(tmp_path):
+    printed = run_example("kernel_density.py", tmp_path / "picture.png")
+    assert float(re.search(r"at most ([\d.]+)%", printed)[1]) < 1
+    assert PIL.Image.open(tmp_path / "picture.png").size == (900, 360)
+
+
+def test_anomalies():
+    assert float(re.search(r"([\d.]+)% of", run_example("anomalies.py"))[1]) > 95

@@ -14,5 +14,6 @@ auto call(Operation operation, const Context& context, const Arguments&... argum
 }
 
 void bind_passes(py::module_& module);
+void bind_pairs(py::module_& module);  // a part of those
 
 }  // namespace rbfcs

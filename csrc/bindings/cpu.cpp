@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "bindings/bindings.h"
+#include "core/blas.h"
 #include "core/host.h"
 
 namespace rbfcs {
@@ -31,10 +32,32 @@ void bind_training(py::module_& module) {
       });
 }
 
+template <class T>
+void gram_of(const Context& context, const View& rows, const View& gram) {
+  const int count = int(rows.matrix().rows), stride = int(rows.matrix().cols);
+  const int width = int(gram.matrix().rows);
+  if (width > stride) throw py::type_error("more columns than the rows have");
+  call(add_gram<T>, context, 1, Block<T>{rows.data<T>(1), count, width, stride},
+       Block<double>{gram.data<double>(int64_t(width) * width), width, width, width});
+}
+
+void bind_fitting(py::module_& module) {
+  module.def("add_gram", [](const Context& context, const View& rows, const View& gram) {
+    (rows.floats(1).wide ? gram_of<double> : gram_of<float>)(context, rows, gram);
+  });
+  module.def("prune", [](const Context& context, const View& inverse, const View& weights, int size,
+                         const View& kept) {
+    const int64_t count = weights.size();
+    return call(prune, context, inverse.data<double>(count * count), weights.data<double>(1),
+                int(count), size, kept.data<int64_t>(count));
+  });
+}
+
 }  // namespace
 }  // namespace rbfcs
 
 PYBIND11_MODULE(passes, module) {
   rbfcs::bind_passes(module);
   rbfcs::bind_training(module);
+  rbfcs::bind_fitting(module);
 }

@@ -19,6 +19,12 @@ struct CreditRound {
 void take_by_credit(const Context& context, const CreditRound& round, int64_t* items,
                     float* chances);
 
+// Drops variables from a least-squares fit, refitting the rest, until at most `size` are left and
+// all are positive. `matrix` has the upper triangle of the inverse Gram matrix, and is used up.
+// Returns how many are left; their numbers start `kept`, and their values `weights`.
+int prune(const Context& context, double* matrix, double* weights, int count, int size,
+          int64_t* kept);
+
 // Shuffles two arrays alike.
 void shuffle(const Context& context, uint64_t key, int64_t* items, float* weights, int64_t count);
 

@@ -27,6 +27,7 @@ void load_blas(const std::function<void*(const std::string&)>& find);
 // Rows as they are. `lift` returns whether every result is finite.
 bool lift(const Context& context, const Matrix& x, Floats out);
 uint64_t fingerprint(const Context& context, const Matrix& x, int64_t first);
+void hash_rows(const Context& context, const Matrix& x, uint64_t* out);  // equal for equal rows
 
 // A frame for each group, from kSurveyRows of its rows. `totals` is null without weights.
 constexpr int kSurveyRows = 31;
@@ -67,6 +68,46 @@ struct Projection {
 void project(const Context& context, const Projection& projection, Floats out);  // by chunk row
 void l1_scores(const Context& context, const Projection& projection, Floats scores);
 void apply_gram(const Context& context, const Projection& projection, double* sums);
+
+// Adds, for each group, [sum w, sum w |p|^2, sum w p], where p = (row - its origin) * scale.
+void group_moments(const Context& context, const Chunk& chunk, const double* origins, double scale,
+                   double* records);
+
+// Every query with every row of a chunk of one group. Both are placed at (x - centre) * scale, and
+// each pass returns whether all the results of that were finite.
+struct Pairs {
+  Chunk rows;
+  Matrix queries;
+  const double* centre;
+  double scale;
+  const double* offsets;  // by global row, added to its squared distances; may be null
+  double weight_scale;    // the rows' weights may have several columns
+  bool moments;           // if so, the columns are w, and then w times each placed coordinate
+  bool precise;           // float64 arithmetic
+
+  int values() const {
+    return int(moments ? 1 + queries.cols : rows.weights.data ? rows.weights.cols : 1);
+  }
+};
+
+// 2^(-rate s), or 2^(-rate sqrt(s)), of the squared distance s, over its value at the query's
+// shift.
+struct Kernel {
+  bool laplacian;
+  double rate;
+  const double* shifts;  // null for 0; only for float64 arithmetic
+};
+template <class T>
+constexpr T kLeastExponent = sizeof(T) == 4 ? -80 : -900;  // below which kernels level off
+
+bool kernel_sums(const Context& context, const Pairs& pairs, const Kernel& kernel, double* sums);
+
+// Weighted values, by position and then query. Rows of `out` are padded to a multiple of this.
+constexpr int kMatrixPadding = 64;
+bool kernel_matrix(const Context& context, const Pairs& pairs, const Kernel& kernel, Floats out);
+
+// Lowers each query's square to that of its nearest row, if less, and then notes its position.
+bool nearest(const Context& context, const Pairs& pairs, Floats squares, int64_t* positions);
 
 // Sampling. See alias.h.
 struct AliasPlan {

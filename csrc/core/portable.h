@@ -4,11 +4,14 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #ifdef __CUDACC__
 #define RBFCS_HD __host__ __device__ __forceinline__
+#define RBFCS_UNROLL _Pragma("unroll")
 #else
 #define RBFCS_HD inline __attribute__((always_inline))
+#define RBFCS_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace rbfcs {
@@ -40,6 +43,27 @@ RBFCS_HD To bit_cast(From from) {
   To to;
   memcpy(&to, &from, sizeof to);
   return to;
+}
+
+// V is T, or a vector of them. A GPU would copy a number's bytes one at a time.
+template <class V, class T>
+RBFCS_HD V load(const T* from) {
+  if constexpr (std::is_same_v<V, T>) {
+    return *from;
+  } else {
+    V vector;
+    memcpy(&vector, from, sizeof vector);
+    return vector;
+  }
+}
+
+template <class V, class T>
+RBFCS_HD void store(T* to, V vector) {
+  if constexpr (std::is_same_v<V, T>) {
+    *to = vector;
+  } else {
+    memcpy(to, &vector, sizeof vector);
+  }
 }
 
 // The first index in [begin, end) at which a monotone predicate holds, or `end`.

@@ -13,7 +13,7 @@
 namespace rbfcs {
 
 constexpr int64_t kBlockBytes = 64 << 20, kBlockRows = 8192;
-constexpr int kCombineWidth = 64;
+constexpr int kCombineWidth = 64, kRowsATeam = 4096;
 
 struct Team {
   bool leads() const { return true; }

@@ -24,18 +24,6 @@ using Vector = typename VectorOf<T, Bytes>::type;
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
 
-template <class V, class T>
-RBFCS_HD V load(const T* from) {
-  V vector;
-  memcpy(&vector, from, sizeof vector);
-  return vector;
-}
-
-template <class V, class T>
-RBFCS_HD void store(T* to, V vector) {
-  memcpy(to, &vector, sizeof vector);
-}
-
 // Stops the compiler from loading a value again for each instruction that uses it.
 template <class V>
 RBFCS_HD void keep_in_register([[maybe_unused]] V& vector) {

@@ -10,7 +10,7 @@
 namespace rbfcs {
 
 constexpr int64_t kBlockBytes = 256 << 20, kBlockRows = 1 << 20;
-constexpr int kCombineWidth = 1;
+constexpr int kCombineWidth = 1, kRowsATeam = 64;
 constexpr int kThreads = 256;
 
 // body(team, index) for `count` items of about `work` operations each.

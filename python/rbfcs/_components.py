@@ -8,6 +8,7 @@ from . import _lewis
 from ._backend import Array, to_numpy
 from ._linalg import graded_svd
 from ._model import Basis, Model
+from ._progress import passes
 from ._rows import Rows, select_rows
 from ._source import ArraySource, Source
 
@@ -78,7 +79,7 @@ def _by_iteration(rows: Rows, count: int, tol: float, precise: bool) -> _Found |
     block = count + _SPARE
     fresh = np.random.default_rng(0).standard_normal((block, columns))
     basis = images = np.empty((0, columns))
-    for _ in range(_MAX_PASSES):
+    for _ in passes("Components", _MAX_PASSES):
         for _ in range(2):
             fresh = np.linalg.qr((fresh - fresh @ basis.T @ basis).T)[0].T
         functions = np.zeros((len(fresh) + 1, columns + 2))

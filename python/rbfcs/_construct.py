@@ -1,57 +1,166 @@
 """Kernel coresets."""
 
+import math
 from typing import Any
 
-from ._backend import opaque_to_compilers, take
-from ._checks import check_choice, check_integer
+import numpy as np
+
+from ._backend import Array, opaque_to_compilers, to_numpy
+from ._balanced import Balancer
+from ._ball import Ball, choose_ball
+from ._bounds import log_bounds
+from ._checks import check_choice, check_integer, check_number
 from ._coreset import Coreset
+from ._distinct import distinct_rows
 from ._inputs import as_weights, narrow
+from ._kernel import Kernel, check_kernel, choose_kernel
+from ._pairs import OutOfRange, refuse_range
+from ._rows import Rows, select_rows
 from ._sampling import importance_sample, random_key
 from ._scores import check_components, score_source
+from ._search import Comparison
 from ._source import as_source
+from ._systematic import draw_by
+
+_MARGIN = 0.7  # of eps, since a search can miss the very worst query
 
 
 @opaque_to_compilers
 def coreset(
     x: Any,
-    size: int,
+    size: int | None = None,
     *,
+    eps: float | None = None,
+    delta: float = 0.05,
     weights: Any = None,
-    method: str = "paper",
+    kernel: str = "gaussian",
+    gamma: float | None = None,
+    radius: float | None = None,
+    center: Any = None,
+    method: str = "balanced",
     components: int | None = None,
     seed: int | None = None,
 ) -> Coreset:
-    """At most ``size`` weighted rows of ``x`` whose kernel sums estimate those of all the rows.
+    """A few weighted rows of ``x`` whose kernel sums are near those of all the rows.
 
-    ``method="paper"`` is Algorithm 1: ``size`` independent draws in proportion to
-    ``sensitivities(x, weights, norm=1, components=components)``, each weighted by
-    ``w / (size * probability)``, with repeats merged. Every weighted sum is then unbiased. If
-    ``size`` is at least the number of rows of positive weight, the result is those rows.
+    Args:
+        x: ``n`` rows, as an array, a tensor or ``Batches``. Trailing axes are flattened.
+        size: The most rows to keep. Give this or ``eps``.
+        eps: Keep as many rows as a largest relative error of ``eps`` takes.
+        delta: The chance that ``method="paper"`` misses ``eps``.
+        weights: One weight ``w >= 0`` for each row.
+        kernel: ``"gaussian"`` or ``"laplacian"``.
+        gamma: As in ``kernel_sum``. By default, the median heuristic.
+        radius, center: Serve queries all over this ball, and not just near the rows. The centre is
+            by default the weighted mean.
+        method: ``"balanced"`` fits the weights to this kernel and ``gamma``, and measures ``eps``.
+            ``"paper"`` is Algorithm 1, which is unbiased and proves ``eps``. ``"uniform"`` is a
+            plain random sample.
+        components: For ``"paper"`` with a ``size``, as in ``sensitivities``.
     """
-    size = check_integer("coreset: size", size, 1)
-    check_choice("coreset: method", method, ("paper",))
+    if (size is None) == (eps is None):
+        raise ValueError(f"coreset: give either size or eps, got size={size!r} and eps={eps!r}")
+    size = None if size is None else check_integer("coreset: size", size, 1)
+    eps = None if eps is None else check_number("coreset: eps", eps, most=1)
+    delta = check_number("coreset: delta", delta, most=1)
+    gamma = check_kernel("coreset", kernel, gamma)
+    check_choice("coreset: method", method, ("balanced", "paper", "uniform"))
     components = check_components("coreset: components", components)
+    if center is not None and radius is None:
+        raise ValueError("coreset: center needs a radius")
     key = random_key("coreset: seed", seed)
     source = as_source("coreset: x", x)
     backend = source.backend
     weights = as_weights("coreset: weights", weights, source.rows, backend)
 
-    if size >= (source.rows if weights is None else int((weights > 0).sum())):
-        source.check_finite()
-        indices = (
-            backend.arange(source.rows) if weights is None else backend.xp.where(weights > 0)[0]
-        )
-        factors = backend.zeros(len(indices)) + 1
-    else:
-        scores = score_source(source, weights, None, norm=1, components=components, tol=1e-2)
-        indices, factors = importance_sample(backend, scores, size, key)
+    source.check_finite()
+    given = select_rows(source, weights)
+    rows, unit = distinct_rows(source, weights)
+    chosen = choose_kernel(kernel, gamma, rows)
+    settings = {"method": method, "kernel": kernel, "gamma": chosen.gamma}
+    settings |= {"size": size} if eps is None else {"eps": eps}
     if weights is not None:
-        factors = factors * take(weights, indices)
+        settings["weighted"] = True
+    try:
+        ball = None
+        if radius is not None:
+            ball = choose_ball("coreset", rows, center, radius, chosen.width)
+            settings |= {"radius": ball.radius, "center": ball.center.tolist()}
+        if size is not None and size >= given.count:
+            rows, unit = given, 1.0
+        if eps is not None and method == "paper":
+            positions, masses = _prove(rows, chosen, ball, eps, delta, key)
+            settings |= {"guarantee": "proved", "delta": delta}
+        elif eps is not None:
+            positions, masses, error = _measure(method, rows, chosen, ball, eps, key)
+            settings |= {"guarantee": "measured", "error": error}
+        elif method == "paper" and size is not None and size < rows.count:
+            scores = score_source(source, weights, None, norm=1, components=components, tol=1e-2)
+            positions, masses = map(to_numpy, importance_sample(backend, scores, size, key))
+            rows, unit = Rows(source, weights), 1.0
+            masses = masses * rows.host_weights()[positions]
+        else:
+            assert size is not None
+            positions, masses = _build(method, rows, chosen, ball, size, np.random.default_rng(key))
+    except OutOfRange:
+        raise refuse_range(chosen, source) from None
+    indices = rows.indices(positions)
     return Coreset(
         points=backend.result(source.take(indices)),
-        weights=backend.result(narrow("coreset: weights", factors, source.dtype)),
+        weights=backend.result(
+            backend.put(narrow("coreset: weights", masses * unit, source.dtype))
+        ),
         indices=backend.result(indices),
         source_rows=source.rows,
         columns=source.names,
-        settings={"method": method, "size": size},
+        settings=settings,
     )
+
+
+def _build(
+    method: str, rows: Rows, kernel: Kernel, ball: Ball | None, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Ascending positions in the rows, and their weights."""
+    weights = rows.host_weights()
+    if size >= rows.count:
+        return np.arange(rows.count), weights
+    if method == "balanced":
+        return Balancer(rows, kernel, ball, size, rng).build(size)
+    shuffle = rng.permutation(rows.count)
+    drawn, chances = draw_by(weights[shuffle], size, rng)
+    order = np.argsort(positions := shuffle[drawn])
+    return positions[order], (weights[positions] / chances)[order]
+
+
+def _measure(
+    method: str, rows: Rows, kernel: Kernel, ball: Ball | None, eps: float, key: int
+) -> tuple[Array, Array, float]:
+    """Grows the size until a search, on fresh queries each time, finds no error near ``eps``."""
+    rng, size = np.random.default_rng(key), 16
+    while True:
+        positions, masses = _build(method, rows, kernel, ball, size, rng)
+        if len(positions) == rows.count:
+            return positions, masses, 0.0
+        backend = rows.backend
+        own = rows.gather(backend.put(positions), None).source
+        comparison = Comparison(Rows(own, backend.put(masses)), rows, 0.0, kernel)
+        found = comparison.at_rows(rng) if ball is None else comparison.in_ball(ball, rng)
+        if found.largest <= _MARGIN * eps:
+            return positions, masses, found.largest
+        size = math.ceil(size * min(max((found.largest / (_MARGIN * eps)) ** 0.4, 1.3), 3))
+
+
+def _prove(
+    rows: Rows, kernel: Kernel, ball: Ball | None, eps: float, delta: float, key: int
+) -> tuple[Array, Array]:
+    """Theorem 11, with its constant at 1, the dimension at ``d + 2``, and ``log t`` at least 1."""
+    ball = ball or choose_ball("coreset", rows, None, None, kernel.width)
+    bounds, weights = np.exp(log_bounds(rows, kernel, ball)), rows.host_weights()
+    total, dimension = float(bounds.sum()), rows.source.columns + 2
+    size = total / eps / eps * (dimension * max(1, math.log(total)) - math.log(delta))
+    if size >= rows.count:
+        return np.arange(rows.count), weights
+    backend = rows.backend
+    drawn = importance_sample(backend, backend.put(bounds), math.ceil(size), key)
+    positions, factors = map(to_numpy, drawn)
+    return positions, factors * weights[positions]

@@ -1,14 +1,21 @@
 """The result of every construction."""
 
 import dataclasses
+import math
+import os
 from typing import Any
 
-from ._backend import Array
+from . import _saving
+from ._backend import Array, Backend, astype, backend_for, opaque_to_compilers, to_numpy
+from ._kernel import Kernel
+from ._kernel_sum import sums_for_caller
+from ._rows import Rows
+from ._source import ArraySource, as_queries, as_source
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Coreset:
-    """Weighted points that stand in for a data set: ``sum(weights * f(points))`` estimates its sum.
+    """Weighted points that stand in for a data set. They are real rows of it, and not anonymous.
 
     Attributes:
         points: Rows of the data, in their own dtype and shape, none twice.
@@ -16,7 +23,7 @@ class Coreset:
         indices: Where the points are in the data, ascending.
         source_rows: How many rows the data had.
         columns: Its column names, if it had any.
-        settings: How the coreset was built.
+        settings: How the coreset was built, such as its ``"kernel"`` and ``"gamma"``.
     """
 
     points: Array
@@ -30,7 +37,49 @@ class Coreset:
         return len(self.weights)
 
     def __repr__(self) -> str:
-        settings = "".join(f", {name}={value!r}" for name, value in self.settings.items())
+        settings = "".join(
+            f", {name}={value:.4g}" if isinstance(value, float) else f", {name}={value!r}"
+            for name, value in self.settings.items()
+            if not isinstance(value, list)
+        )
         total = float(self.weights.sum())
         rows = f"{len(self):,} of {self.source_rows:,} rows"
         return f"Coreset({rows}, total weight {total:,.6g}{settings})"
+
+    @opaque_to_compilers
+    def kernel_sum(self, queries: Any, *, log: bool = False) -> Array:
+        """The estimate of ``rbfcs.kernel_sum`` over the data, under the coreset's own kernel."""
+        return self._sums("Coreset.kernel_sum: queries", queries, log)
+
+    @opaque_to_compilers
+    def log_density(self, queries: Any) -> Array:
+        """The logarithm of the kernel density estimate, which integrates to 1."""
+        logs = self._sums("Coreset.log_density: queries", queries, True)
+        total = float(astype(to_numpy(self.weights), "float64").sum())
+        columns = math.prod(self.points.shape[1:])
+        return logs - (math.log(total) + self._kernel().log_integral(columns))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a ``.npz`` file with no pickle in it. A failure leaves any old file as it was."""
+        _saving.save(path, vars(self))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, device: Any = None) -> "Coreset":
+        """Reads NumPy arrays, or tensors on ``device`` if it is given."""
+        return cls(**_saving.load(path, device))
+
+    def _kernel(self) -> Kernel:
+        return Kernel(self.settings["kernel"], self.settings["gamma"])
+
+    def _rows(self, backend: Backend) -> Rows:
+        source = ArraySource("the coreset", backend, backend.put(self.points))
+        source.names = self.columns
+        return Rows(source, backend.put(self.weights))
+
+    def _sums(self, label: str, queries: Any, log: bool) -> Array:
+        asked = as_source(label, queries)
+        home = asked.backend
+        if home.device is None and asked.matrix is not None:
+            home = backend_for(label, self.points)
+        rows = self._rows(home)
+        return sums_for_caller(rows, as_queries(label, asked, rows.source), self._kernel(), log)

@@ -122,7 +122,9 @@ def refuse_masses(label: str, masses: Array) -> ValueError:
     return ValueError(f"{label} must be finite and not negative, got {values[row]} at row {row}")
 
 
-def as_weights(label: str, value: Any, rows: int, backend: Backend) -> Array | None:
+def as_weights(
+    label: str, value: Any, rows: int, backend: Backend, *, signed: bool = False
+) -> Array | None:
     if value is None:
         return None
     array = as_numbers(label, value)
@@ -131,9 +133,10 @@ def as_weights(label: str, value: Any, rows: int, backend: Backend) -> Array | N
     weights = astype(
         backend.put(array), dtype if dtype in ("int32", "int64") else result_dtype(array)
     )
-    largest = float(weights.max())
-    if not (float(weights.min()) >= 0 and 0 < largest < math.inf):
-        raise refuse_masses(label, weights)
+    sizes = abs(weights) if signed else weights
+    largest = float(sizes.max())
+    if not (float(sizes.min()) >= 0 and 0 < largest < math.inf):
+        raise refuse_masses(label, sizes)
     if not 1e-280 < largest < 1e280:
         raise ValueError(f"{label} reach {largest}; rescale them so that their sum fits in float64")
     return weights

@@ -7,6 +7,7 @@ import numpy as np
 
 from ._backend import Array, astype, to_numpy
 from ._model import Basis, Model
+from ._progress import passes
 from ._rows import Rows
 from ._source import Source
 
@@ -53,7 +54,7 @@ def _span(rows: Rows, basis: Basis, tol: float) -> Model:
     model.begin(rows, tol)
     if rows.source.is_float:
         model.sweep(rows, "noise_pass")
-    for _ in range(_MAX_PASSES):
+    for _ in passes("Rank", _MAX_PASSES):
         model.sweep(rows, "span_pass", True)
         report = model.step(spanning=True)
         if report & _FAILED:
@@ -68,7 +69,7 @@ def _iterate(model: Model, rows: Rows, tol: float, scores: Array) -> None:
     model.precise |= tol < 1e-3
     state = backend.empty(rows.count, "float64" if model.precise else "float32")
     views = backend.view(state), backend.view(scores)
-    for _ in range(_MAX_PASSES):
+    for _ in passes("Lewis weights", _MAX_PASSES):
         model.sweep(rows, "lewis_pass", *views)
         report = model.step(spanning=False)
         if report & _FAILED:

@@ -66,7 +66,7 @@ class Model:
     def begin(self, rows: Rows, tol: float) -> None:
         totals = None
         if rows.weights is not None:
-            weights = rows.weights_by_position()
+            weights = rows.by_position(rows.weights)
             totals = self.backend.segment_sums(weights, rows.offsets)
             self.precise |= float(weights.min()) < 1e-30 * float(totals.max())  # would underflow
         self.backend.run(

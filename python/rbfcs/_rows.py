@@ -12,7 +12,7 @@ from ._source import ArraySource, Source
 
 
 class Rows:
-    """Rows of positive weight, numbered by position: group after group, in order within each.
+    """Rows whose weight is not 0, numbered by position: group after group, in order within each.
 
     ``order`` maps positions to rows of the source, and is ``None`` for all of them in order.
     ``offsets``, on the host, has each group's first position and then their count.
@@ -45,8 +45,24 @@ class Rows:
     def sizes(self) -> Array:
         return np.array([self.count]) if self.offsets is None else np.diff(self.offsets)
 
-    def weights_by_position(self) -> Array:
-        return self.weights if self.order is None else take(self.weights, self.order)
+    def by_position(self, by_row: Array) -> Array:
+        return by_row if self.order is None else take(by_row, self.order)
+
+    def indices(self, positions: Array) -> Array:
+        """Where the rows at these positions are in the source."""
+        positions = self.backend.put(positions)
+        return positions if self.order is None else take(self.order, positions)
+
+    def host_weights(self) -> Array:
+        """By position, in float64."""
+        if self.weights is None:
+            return np.ones(self.count)
+        return to_numpy(astype(self.by_position(self.weights), "float64"))
+
+    def points(self, positions: Array) -> Array:
+        """The rows at these positions, as a float64 matrix on the host."""
+        found = to_numpy(self.source.take(self.indices(positions)))
+        return astype(found, "float64").reshape(len(found), self.source.columns)
 
     def split(self, most_groups: int) -> Iterator["Rows"]:
         """The same rows, in parts with a bounded number of groups."""
@@ -61,7 +77,7 @@ class Rows:
 
     def gather(self, positions: Array, offsets: Array | None) -> "Rows":
         """A copy in memory of the rows at these positions, in groups that start at ``offsets``."""
-        indices = positions if self.order is None else take(self.order, positions)
+        indices = self.indices(positions)
         source = ArraySource(self.source.label, self.backend, self.source.take(indices))
         return Rows(
             source, None if self.weights is None else take(self.weights, indices), None, offsets
@@ -76,12 +92,18 @@ class Rows:
         return self.gather(positions, np.searchsorted(to_numpy(positions), self.offsets))
 
 
+def small_rows(backend: Backend, points: Array, weights: Array | None = None) -> Rows:
+    """All the rows of a host array, on the back end."""
+    source = ArraySource("rbfcs: points", backend, backend.put(points))
+    return Rows(source, None if weights is None else backend.put(weights))
+
+
 def select_rows(source: Source, weights: Array | None, codes: Array | None = None) -> Rows:
     """``codes`` are the rows' groups, from ``as_codes``."""
     backend, used = source.backend, None
-    if weights is not None and float(weights.min()) == 0:
+    if weights is not None and float(weights.min()) <= 0:
         source.check_finite()  # no pass will read the rows of weight 0
-        used = weights > 0
+        used = weights != 0
     if codes is None:
         return Rows(source, weights, None if used is None else backend.xp.where(used)[0])
     if used is not None:

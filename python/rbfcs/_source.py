@@ -164,10 +164,35 @@ class BatchSource(Source):
 
 def _column_names(value: Any) -> tuple[Any, ...] | None:
     names = getattr(value, "column_names", None) or getattr(value, "columns", None)
-    return None if names is None else tuple(names)
+    if names is None:
+        return None
+    return tuple(name if type(name) is int else str(name) for name in names)
+
+
+def as_queries(label: str, value: Any, like: Source) -> Source:
+    """Rows that can be compared with those of ``like``."""
+    queries, backend, names = as_source(label, value), like.backend, like.names
+    if queries.columns != like.columns:
+        hint = ". One query must be a row, as in [query]" if queries.rows == like.columns else ""
+        raise ValueError(
+            f"{label} has {queries.columns} columns, but the data has {like.columns}{hint}"
+        )
+    if names and queries.names and queries.names != names:
+        raise ValueError(f"{label} has the columns {queries.names}, but the data has {names}")
+    theirs = queries.backend.device
+    if theirs is None and backend.xp is not np and isinstance(queries, ArraySource):
+        parts = [backend.put(matrix) for _, matrix in queries.matrices()]
+        return ArraySource(label, backend, backend.xp.concatenate(parts))
+    if theirs != backend.device and not (backend.xp is queries.backend.xp is np):
+        raise ValueError(
+            f"{label} is on {theirs or 'cpu'}, but the data is on {backend.device or 'cpu'}"
+        )
+    return queries
 
 
 def as_source(label: str, value: Any) -> Source:
+    if isinstance(value, Source):
+        return value
     if isinstance(value, Batches):
         return BatchSource(label, value)
     source = ArraySource(label, backend_for(label, value), as_numbers(label, value))

@@ -1,0 +1,153 @@
+"""The native passes over all pairs of queries and rows."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._backend import Array, Backend
+from ._kernel import Kernel
+from ._progress import Progress
+from ._rows import Rows
+from ._source import Source
+
+_STEP = 1 << 35  # values that one native call goes through, between reports of progress
+
+
+class OutOfRange(Exception):
+    """A coordinate is not finite, or overflowed when it was placed."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Space:
+    """Points are placed at ``(x - centre) * scale``, where the kernel's width is about 1.
+
+    The scale is a power of two. About a centre of 0, float32 rows therefore keep every bit.
+    """
+
+    backend: Backend
+    kernel: Kernel
+    centre: Array
+    precise: bool
+
+    @property
+    def scale(self) -> float:
+        return 2.0 ** -round(math.log2(self.kernel.width))
+
+    @property
+    def rate(self) -> float:
+        """``gamma`` for placed points."""
+        return float((self.kernel.width * self.scale) ** -self.kernel.power)
+
+    @property
+    def dtype(self) -> str:
+        return "float64" if self.precise or not 1e-30 < self.scale < 1e30 else "float32"
+
+    def in_float64(self) -> "Space":
+        return dataclasses.replace(self, precise=True)
+
+    def sums(
+        self,
+        rows: Rows,
+        queries: Array,
+        *,
+        weight_scale: float = 1.0,
+        offsets: Array | None = None,
+        moments: bool = False,
+        shifts: Array | None = None,
+    ) -> Array:
+        """For each query, ``sum(w k)``; with ``moments``, then ``sum(w k p)`` as placed."""
+        view = self.backend.view
+        sums = self.backend.zeros((len(queries), 1 + moments * rows.source.columns))
+        for part, pairs in self._pairs(rows, queries, offsets, weight_scale, moments):
+            own = None if shifts is None else shifts[part]
+            self._run("kernel_sums", pairs, *self._terms(), view(own), view(sums[part]))
+        return sums
+
+    def matrix(self, rows: Rows, queries: Array) -> Array:
+        """``w k`` by row and then query, with spare columns at the end."""
+        padding = self.backend.native.MATRIX_PADDING
+        out = self.backend.empty((rows.count, -(-len(queries) // padding) * padding), self.dtype)
+        for _, pairs in self._pairs(rows, queries, None, 1.0, False, whole=True):
+            self._run("kernel_matrix", pairs, *self._terms(), self.backend.view(out))
+        return out
+
+    def nearest(
+        self, rows: Rows, queries: Array, squares: Array, positions: Array, offsets: Any = None
+    ) -> None:
+        """Lowers each placed square to that of the nearest row, if less, and notes its position."""
+        view = self.backend.view
+        for part, pairs in self._pairs(rows, queries, offsets, 1.0, False):
+            self._run("nearest", pairs, view(squares[part]), view(positions[part]))
+
+    def assign(self, centres: Rows, source: Source, squares: Any = None) -> tuple[Array, Array]:
+        """Each row's placed square to its nearest centre, and that centre's position.
+
+        Given the ``squares`` of earlier centres, it lowers them, and marks the other rows -1.
+        """
+        backend = self.backend
+        labels = backend.zeros(source.rows, "int64")
+        if squares is None:
+            squares = backend.zeros(source.rows, self.dtype) + math.inf
+        else:
+            labels -= 1
+        for first, matrix in source.matrices():
+            part = slice(first, first + len(matrix))
+            self.nearest(centres, matrix, squares[part], labels[part])
+        return squares, labels
+
+    def _terms(self) -> tuple[bool, float]:
+        return self.kernel.power == 1, self.rate / math.log(2)
+
+    def _run(self, operation: str, *arguments: Any) -> None:
+        if not self.backend.run(operation, *arguments):
+            raise OutOfRange
+
+    def _pairs(
+        self,
+        rows: Rows,
+        queries: Array,
+        offsets: Array | None,
+        weight_scale: float,
+        moments: bool,
+        whole: bool = False,
+    ) -> Iterator[tuple[slice, Any]]:
+        backend, view = self.backend, self.backend.view
+        frame = view(backend.put(self.centre)), self.scale, view(offsets), weight_scale, moments
+        share = rows.count / rows.source.rows
+        with Progress("Kernel", rows.source.rows * len(queries), " pairs") as progress:
+            for first, matrix in rows.source.matrices():
+                chunk, work = (
+                    rows.chunk(first, matrix),
+                    share * len(matrix) * (matrix.shape[1] + 16),
+                )
+                step = len(queries) if whole else 256 * math.ceil(_STEP / 256 / work)
+                for start in range(0, len(queries), step):
+                    own = queries[part := slice(start, start + step)]
+                    yield (
+                        part,
+                        backend.native.Pairs(chunk, view(own), *frame, self.dtype == "float64"),
+                    )
+                    progress.advance(len(own) * len(matrix))
+
+
+def rough_space(source: Source, kernel: Kernel, points: Array) -> Space:
+    """In float32, if that is good to about 10⁻⁴ near these points."""
+    if source.dtype == "float32":
+        centre, reach = np.zeros(source.columns), 1e30
+    else:
+        centre, reach = np.median(points[:: len(points) // 31 + 1], axis=0), 1e3
+    with np.errstate(over="ignore", invalid="ignore"):
+        near = np.abs(points - centre).max() < reach * kernel.width
+    return Space(source.backend, kernel, centre, not near)
+
+
+def refuse_range(kernel: Kernel, *sources: Source) -> ValueError:
+    for source in sources:
+        source.check_finite()
+    return ValueError(
+        f"{sources[0].label} spans more kernel widths than float64 can count, at "
+        f"gamma={kernel.gamma:g}. Replace any value that marks a missing one, or lower gamma"
+    )

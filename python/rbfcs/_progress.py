@@ -1,0 +1,43 @@
+"""Progress bars, which appear only on a terminal and once a job has proved to be long."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+_PATIENCE = 2.0  # seconds
+
+
+class Progress:
+    """Until then it costs less than making a ``tqdm``, which small calls would notice."""
+
+    def __init__(self, title: str, total: int | None, unit: str) -> None:
+        self._options: dict[str, Any] = {"desc": title, "total": total, "unit": unit}
+        self._start, self._done = time.monotonic(), 0
+        self._bar: Any = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def advance(self, amount: int = 1) -> None:
+        self._done += amount
+        if self._bar is not None:
+            self._bar.update(amount)
+        elif time.monotonic() - self._start > _PATIENCE:
+            from tqdm import tqdm
+
+            large = self._done > 10_000
+            self._bar = tqdm(
+                **self._options, initial=self._done, unit_scale=large, leave=False, disable=None
+            )
+
+
+def passes(title: str, most: int) -> Iterator[int]:
+    """``range(most)``, for a loop that stops when it has converged."""
+    with Progress(title, None, " passes") as progress:
+        for number in range(most):
+            yield number
+            progress.advance()

@@ -1,0 +1,87 @@
+"""The file of a coreset: a ``.npz`` of named arrays, one of which holds the rest as JSON."""
+
+import importlib
+import json
+import os
+import pathlib
+import secrets
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from ._backend import dtype_name, to_numpy
+
+_FORMAT = 1
+_HEADER = "rbfcs"
+_ARRAYS = ("points", "weights", "indices")
+_PLAIN = {"source_rows": int, "columns": list | None, "settings": dict}
+
+
+def save(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
+    header = {"format": _FORMAT, "dtype": dtype_name(fields["points"])}
+    header |= {name: fields[name] for name in _PLAIN}
+    arrays = {name: to_numpy(fields[name]) for name in _ARRAYS if fields[name] is not None}
+    header["arrays"] = list(arrays)
+    arrays[_HEADER] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    target = pathlib.Path(os.path.realpath(path))
+    partial = target.with_name(f".rbfcs-{secrets.token_hex(8)}.partial")
+    # The rows may be private, so a file that is replaced keeps its permissions.
+    mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str], device: Any) -> dict[str, Any]:
+    label = f"Coreset.load: {os.fspath(path)!r}"
+    with open(path, "rb") as file:
+        try:
+            header, arrays = _read(file)
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile and NumPy raise many kinds on damaged input
+            raise ValueError(f"{label} is damaged, or is not a saved coreset: {error}") from error
+    if header["format"] > _FORMAT:
+        raise ValueError(f"{label} has format {header['format']}, which needs a newer rbfcs")
+    if device is not None:
+        torch = importlib.import_module("torch")
+        arrays = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
+        if header.get("dtype") == "bfloat16":  # which NumPy holds exactly as float32
+            arrays["points"] = arrays["points"].bfloat16()
+    fields = {name: arrays.get(name) for name in _ARRAYS} | {name: header[name] for name in _PLAIN}
+    return fields | {"columns": header["columns"] and tuple(header["columns"])}
+
+
+def _read(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    size = os.fstat(file.fileno()).st_size
+    with zipfile.ZipFile(file) as archive:
+        header = json.loads(_read_array(archive, _HEADER, size).tobytes())
+        if header["format"] > _FORMAT:
+            return header, {}
+        arrays = {name: _read_array(archive, name, size) for name in header["arrays"]}
+    if not all(isinstance(header[name], kind) for name, kind in _PLAIN.items()):
+        raise ValueError("its header is malformed")
+    count = len(arrays["points"])
+    vectors = [arrays["weights"], *(arrays[name] for name in arrays if name != "points")]
+    if any(array.shape != (count,) for array in vectors):
+        raise ValueError("its arrays don't match")
+    return header, arrays
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, most: int) -> Any:
+    """Takes no more memory than the file has bytes, whatever its headers claim."""
+    if (info := archive.getinfo(f"{name}.npy")).file_size > most or info.compress_type:
+        raise ValueError(f"{name} is compressed, or longer than the file")
+    with archive.open(info) as member:
+        np.lib.format.read_magic(member)
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
+        if dtype.kind not in "biuf":
+            raise ValueError(f"{name} holds {dtype}")
+        values = np.frombuffer(member.read(), dtype)  # to its end, which checks its CRC
+    return values.reshape(shape, order="F" if fortran else "C").astype(dtype.newbyteorder("="))
