@@ -53,6 +53,34 @@ void bind_fitting(py::module_& module) {
   });
 }
 
+// use(the points as a Sample of their own type)
+template <class Use>
+auto with_sample(const View& points, const View* weights, Use use) {
+  const int64_t count = points.matrix().rows;
+  const int d = int(points.matrix().cols);
+  const double* own = weights ? weights->data<double>(count) : nullptr;
+  return points.floats(1).wide ? use(Sample<double>{points.data<double>(1), own, count, d})
+                               : use(Sample<float>{points.data<float>(1), own, count, d});
+}
+
+void bind_seeding(py::module_& module) {
+  module.def("bisect", [](const Context& context, const View& points, const View& weights,
+                          int64_t size, bool median, uint64_t key, const View& labels) {
+    return with_sample(points, &weights, [&](const auto& sample) {
+      int64_t* own = labels.data<int64_t>(sample.count);
+      return call([&](const Context& c) { return bisect(c, sample, size, median, key, own); }, context);
+    });
+  });
+  module.def("traverse", [](const Context& context, const View& points, double enough, const View& chosen) {
+    double left = 0;
+    const int64_t count = with_sample(points, nullptr, [&](const auto& sample) {
+      int64_t* own = chosen.data<int64_t>(1);
+      return call([&](const Context& c) { return traverse(c, sample, chosen.size(), enough, own, &left); }, context);
+    });
+    return py::make_tuple(count, left);
+  });
+}
+
 }  // namespace
 }  // namespace rbfcs
 
@@ -60,4 +88,5 @@ PYBIND11_MODULE(passes, module) {
   rbfcs::bind_passes(module);
   rbfcs::bind_training(module);
   rbfcs::bind_fitting(module);
+  rbfcs::bind_seeding(module);
 }

@@ -1,4 +1,4 @@
-// Python's way into the passes over pairs.
+// Python's way into the passes over pairs and clusters.
 #include "bindings/bindings.h"
 
 namespace rbfcs {
@@ -11,6 +11,14 @@ Pairs make_pairs(const Chunk& rows, const View& queries, const View& centre, dou
   const double* own = offsets ? offsets->data<double>(rows.first + rows.x.rows) : nullptr;
   return {rows,    queries.matrix(), centre.data<double>(d), scale, own, weight_scale,
           moments, precise};
+}
+
+Nearest make_nearest(const Pairs& pairs, int64_t count, const View& squares, const View& positions,
+                     const View* seconds) {
+  const auto values = [&](const View& view) {
+    return pairs.precise ? static_cast<void*>(view.data<double>(count)) : view.data<float>(count);
+  };
+  return {values(squares), seconds ? values(*seconds) : nullptr, positions.data<int64_t>(count), false, false, false};
 }
 
 }  // namespace
@@ -34,8 +42,27 @@ void bind_pairs(py::module_& module) {
   });
   module.def("nearest", [](const Context& context, const Pairs& pairs, const View& squares,
                            const View& positions) {
-    const int64_t count = pairs.queries.rows;
-    return call(nearest, context, pairs, squares.floats(count), positions.data<int64_t>(count));
+    return call(nearest, context, pairs, make_nearest(pairs, pairs.query_count, squares, positions, nullptr));
+  });
+  module.def("assign", [](const Context& context, const Chunk& chunk, const Pairs& centres,
+                          const View& squares, const View& labels, const View* seconds,
+                          bool by_products, bool others) {
+    Nearest out = make_nearest(centres, chunk.count, squares, labels, seconds);
+    out.fresh = true;
+    out.by_products = by_products;
+    out.others = others;
+    return call(assign, context, chunk, centres, out);
+  });
+  module.def("cluster_sums", [](const Context& context, const Chunk& chunk, const View& labels,
+                                const View* previous, const View* squares, const View& origins,
+                                double scale, bool median, const View& records) {
+    const int64_t count = chunk.count, clusters = origins.matrix().rows, d = chunk.x.cols;
+    call(cluster_sums, context,
+         ClusterSums{chunk, labels.data<int64_t>(count),
+                     previous ? previous->data<int64_t>(count) : nullptr,
+                     squares ? squares->data<double>(count) : nullptr, clusters,
+                     origins.data<double>(clusters * d), scale, median,
+                     records.data<double>(clusters * (kClusterTotals + d))});
   });
 }
 

@@ -137,11 +137,6 @@ void bind_rows(py::module_& module) {
   module.def("hash_rows", [](const Context& context, const View& x, const View& out) {
     call(hash_rows, context, x.matrix(), out.data<uint64_t>(x.matrix().rows));
   });
-  module.def("group_moments", [](const Context& context, const Chunk& chunk, const View& origins,
-                                 double scale, const View& records) {
-    call(group_moments, context, chunk, origins.data<double>(chunk.groups * chunk.x.cols), scale,
-         records.data<double>(chunk.groups * (chunk.x.cols + 2)));
-  });
   module.def("project", [](const Context& context, const Projection& p, const View& out) {
     call(project, context, p, out.floats(p.chunk.x.rows * p.count));
   });

@@ -17,7 +17,7 @@ RBFCS_DEVICE inline uint64_t hash_row(RowTeam team, const Matrix& x, int64_t row
       } else {
         bits = bit_cast<uint64_t>(double(value) + 0.0);  // -0 becomes 0
       }
-      return scramble(scramble(bits) + (place + j) * 0x9E3779B97F4A7C15u);
+      return scramble(bits + (place + j) * 0x9E3779B97F4A7C15u);
     });
   });
   return hash;

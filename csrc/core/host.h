@@ -25,6 +25,26 @@ void take_by_credit(const Context& context, const CreditRound& round, int64_t* i
 int prune(const Context& context, double* matrix, double* weights, int count, int size,
           int64_t* kept);
 
+// Rows in memory, already centred and scaled.
+template <class T>
+struct Sample {
+  const T* points;
+  const double* weights;
+  int64_t count;
+  int d;
+};
+
+// Cuts the clusters in `labels` until there are `size`, or none can be cut. Returns how many.
+template <class T>
+int64_t bisect(const Context& context, const Sample<T>& sample, int64_t size, bool median,
+               uint64_t key, int64_t* labels);
+
+// Takes the first row, and then the farthest from those taken, until there are `size` or none is
+// farther than `enough`. Returns how many. `left` gets the farthest that remains. Both are squares.
+template <class T>
+int64_t traverse(const Context& context, const Sample<T>& sample, int64_t size, double enough,
+                 int64_t* chosen, double* left);
+
 // Shuffles two arrays alike.
 void shuffle(const Context& context, uint64_t key, int64_t* items, float* weights, int64_t count);
 

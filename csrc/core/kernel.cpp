@@ -18,14 +18,12 @@ class Terms {
         query_norm_(meeting.largest_query_norm()),
         harm_(kernel.shifts ? T(HUGE_VAL) : meeting.product_error() * rate_ / kAllowed) {
     if (!kernel.shifts) return;
-    constexpr int kOwn = sizeof(V) / sizeof(T);
     RBFCS_UNROLL
     for (int half = 0; half < 2; ++half) {
-      T own[kOwn];
-      for (int l = 0; l < kOwn; ++l) {
-        own[l] = T(kernel.shifts[lesser(meeting.query + half * kStrip<T> + l, queries - 1)]);
-      }
-      shift_[half] = Laplacian ? root(load<V>(own)) : load<V>(own);
+      shift_[half] = lanes_of<T>([&](int lane) {
+        const double shift = kernel.shifts[lesser(meeting.query + half * kStrip<T> + lane, queries - 1)];
+        return T(Laplacian ? root(shift) : shift);
+      });
     }
   }
 

@@ -95,7 +95,7 @@ struct Meeting {
   }
 
   // Several standard deviations of the roundings.
-  RBFCS_HD T product_error() const { return T(kRoundoff<T> * (2 + 0.8 * root(double(packing.d)))); }
+  RBFCS_HD T product_error() const { return T(kRoundoff<T> * (2 + root(double(packing.d)))); }
 
   RBFCS_HD T largest_query_norm() const {
     return T(lane_max(greater(strip(Packing::kNorm, 0), strip(Packing::kNorm, 1))));

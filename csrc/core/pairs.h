@@ -39,34 +39,47 @@ struct Packer {
     });
   }
 
-  // Entry e of the point goes to out[e * Stride]. Returns its norm.
-  template <int Stride>
-  RBFCS_DEVICE T pack(RowTeam team, const Matrix& x, int64_t row, T factor, T* out) const {
+  void pack_queries(const Context& context, int64_t begin, int64_t panels, T* out) const {
+    const Packer self = *this;
+    for_lanes(context, 2 * panels, 64 * packing.d, [=] RBFCS_DEVICE(int64_t strip, int lane) {
+      self.pack_strip(begin + strip * kStrip<T> + lane,
+                      out + strip / 2 * self.packing.values() * kPanel<T> + strip % 2 * kStrip<T> + lane);
+    });
+  }
+
+  RBFCS_DEVICE void pack_strip(int64_t first, T* out) const {
+    using V = Lanes<T>;
+    V norm{}, spoilt{};
+    const auto row = [&](int lane) {
+      return pairs.query_row(lesser(first + lane, pairs.query_count - 1));
+    };
+    each_column<T>(pairs, row, [&](int j, V placed) {
+      const V own = placed - pivot[j];
+      store(out + (Packing::kPlaced + j) * kPanel<T>, placed);
+      store(out + (packing.pivoted() + j) * kPanel<T>, own);
+      norm += own * own;
+      spoilt += placed - placed;
+    });
+    if (any_lane(spoilt != 0)) raise_flag(overflow);
+    store(out + Packing::kNorm * kPanel<T>, lesser(T(HUGE_VAL) - V{}, norm));
+  }
+
+  // Returns the row's norm.
+  RBFCS_DEVICE T pack_row(RowTeam team, const Matrix& x, int64_t row, T* out) const {
     double norm = 0;
     T spoilt = 0;
     x.visit([&](auto* data) {
       team.in_turn(0, packing.d, [&](int j) {
         const auto value = data[row * x.row_stride + j * x.col_stride];
         const T placed = centred<T>(value, pairs.centre[j], pairs.scale), own = placed - pivot[j];
-        out[(Packing::kPlaced + j) * Stride] = placed;
-        out[(packing.pivoted() + j) * Stride] = factor * own;
+        out[(Packing::kPlaced + j) * kPairRows] = placed;
+        out[(packing.pivoted() + j) * kPairRows] = -2 * own;
         norm += double(own) * own;
         spoilt += placed - placed;
       });
     });
     if (spoilt != 0) raise_flag(overflow);
-    norm = team.sum(norm);
-    return norm < HUGE_VAL ? T(norm) : T(HUGE_VAL);
-  }
-
-  void pack_queries(const Context& context, int64_t begin, int64_t padded, T* out) const {
-    const Packer self = *this;
-    for_rows(context, padded, 4 * packing.d, [=] RBFCS_DEVICE(RowTeam team, int64_t i) {
-      T* own = out + i / kPanel<T> * self.packing.values() * kPanel<T> + i % kPanel<T>;
-      const Matrix& x = self.pairs.queries;
-      const T norm = self.template pack<kPanel<T>>(team, x, lesser(begin + i, x.rows - 1), 1, own);
-      if (team.leads()) own[Packing::kNorm * kPanel<T>] = norm;
-    });
+    return T(lesser<double>(HUGE_VAL, team.sum(norm)));
   }
 
   void pack_rows(const Context& context, Range range, Across<T>* out) const {
@@ -78,7 +91,7 @@ struct Packer {
       const bool real = i < range.size();
       const int64_t row = rows.row(range.begin + (real ? i : 0));
       T* own = out[i / kPairRows * self.packing.size()].row + i % kPairRows;
-      const T norm = self.template pack<kPairRows>(team, rows.x, row - rows.first, -2, own);
+      const T norm = self.pack_row(team, rows.x, row - rows.first, own);
       if (team.leads()) {
         const T offset = T(!real ? HUGE_VAL : pairs.offsets ? pairs.offsets[row] : 0);
         own[Packing::kNorm * kPairRows] = norm + offset;
@@ -106,9 +119,11 @@ bool sweep(const Context& context, const Pairs& pairs, const Job job) {
   const int64_t most_slabs =
       lesser(divide_up(all.size(), kSlabRows), divide_up(kPairValues, 2 * kSlabRows * tile_size));
   const int64_t record = int64_t(job.record_size) * kPanel<T>;
+  // Queries stay in the cache, unless each block of them has to pack all the rows again.
+  const int64_t room = most_slabs * kSlabRows < all.size() ? 8 * kPairValues : kPairValues / 2;
   const int64_t most_panels =
-      lesser(divide_up(pairs.queries.rows, kPanel<T>),
-             divide_up(kPairValues, greater(most_slabs * record, panel_size / 8)));
+      lesser(divide_up(pairs.query_count, kPanel<T>),
+             lesser(divide_up(kPairValues, most_slabs * record + 1), divide_up(room, panel_size)));
   const int64_t most_rows = lesser(all.size(), most_slabs * kSlabRows);
   const Scratch<T> query_buffer(context, most_panels * panel_size), pivot(context, packing.d);
   const Scratch<Across<T>> row_buffer(context, divide_up(most_rows, kPairRows) * tile_size);
@@ -120,10 +135,10 @@ bool sweep(const Context& context, const Pairs& pairs, const Job job) {
   const Packer<T> packer{pairs, packing, pivot.get(), overflow.get()};
   packer.find_pivot(context, all);
 
-  for (int64_t query = 0; query < pairs.queries.rows; query += most_panels * kPanel<T>) {
-    const int64_t count = lesser(pairs.queries.rows - query, most_panels * kPanel<T>);
+  for (int64_t query = 0; query < pairs.query_count; query += most_panels * kPanel<T>) {
+    const int64_t count = lesser(pairs.query_count - query, most_panels * kPanel<T>);
     const int64_t panels = divide_up(count, kPanel<T>);
-    packer.pack_queries(context, query, panels * kPanel<T>, queries);
+    packer.pack_queries(context, query, panels, queries);
     for (int64_t begin = all.begin; begin < all.end; begin += most_rows) {
       const int64_t end = lesser(begin + most_rows, all.end);
       if (query == 0 || most_rows < all.size()) {

@@ -69,9 +69,21 @@ void project(const Context& context, const Projection& projection, Floats out); 
 void l1_scores(const Context& context, const Projection& projection, Floats scores);
 void apply_gram(const Context& context, const Projection& projection, double* sums);
 
-// Adds, for each group, [sum w, sum w |p|^2, sum w p], where p = (row - its origin) * scale.
-void group_moments(const Context& context, const Chunk& chunk, const double* origins, double scale,
-                   double* records);
+// Adds to a record for each cluster: these totals, and then sum(pull p). Here p is (row - origin) *
+// scale, and a row's pull is w, or for a median w / |p|. Rows at the origin are held, and don't pull.
+enum ClusterTotal { kFarthest, kMembers, kWeight, kDistances, kSquares, kPull, kHeld, kClusterTotals };
+struct ClusterSums {
+  Chunk chunk;              // of one group
+  const int64_t* labels;    // by position, as are the next two
+  const int64_t* previous;  // if given, only moves the rows whose labels differ from these
+  double* squares;          // if given, receives each |p|^2
+  int64_t clusters;
+  const double* origins;
+  double scale;
+  bool median;
+  double* records;
+};
+void cluster_sums(const Context& context, const ClusterSums& pass);
 
 // Every query with every row of a chunk of one group. Both are placed at (x - centre) * scale, and
 // each pass returns whether all the results of that were finite.
@@ -84,6 +96,14 @@ struct Pairs {
   double weight_scale;    // the rows' weights may have several columns
   bool moments;           // if so, the columns are w, and then w times each placed coordinate
   bool precise;           // float64 arithmetic
+
+  int64_t query_count = queries.rows;
+  const int64_t* query_order = nullptr;  // global rows, of which `queries` starts at this one:
+  int64_t first_query = 0;
+
+  RBFCS_HD int64_t query_row(int64_t i) const {
+    return query_order ? query_order[i] - first_query : i;
+  }
 
   int values() const {
     return int(moments ? 1 + queries.cols : rows.weights.data ? rows.weights.cols : 1);
@@ -106,8 +126,17 @@ bool kernel_sums(const Context& context, const Pairs& pairs, const Kernel& kerne
 constexpr int kMatrixPadding = 64;
 bool kernel_matrix(const Context& context, const Pairs& pairs, const Kernel& kernel, Floats out);
 
-// Lowers each query's square to that of its nearest row, if less, and then notes its position.
-bool nearest(const Context& context, const Pairs& pairs, Floats squares, int64_t* positions);
+// Each query's least square, that row's position, and the second least.
+struct Nearest {
+  void *squares, *seconds;  // in the type of the arithmetic; `seconds` may be null
+  int64_t* positions;
+  bool fresh;        // otherwise they hold the results for earlier rows
+  bool by_products;  // twice as fast on wide rows, with an error relative to the data's spread
+  bool others;       // the queries are the rows, and none is to find itself
+};
+bool nearest(const Context& context, const Pairs& pairs, const Nearest& out);
+// The same, where the queries are a chunk's selected rows, and results go by position.
+bool assign(const Context& context, const Chunk& chunk, const Pairs& centres, const Nearest& out);
 
 // Sampling. See alias.h.
 struct AliasPlan {

@@ -13,7 +13,7 @@
 namespace rbfcs {
 
 constexpr int64_t kBlockBytes = 64 << 20, kBlockRows = 8192;
-constexpr int kCombineWidth = 64, kRowsATeam = 4096;
+constexpr int kCombineWidth = 64, kRowsATeam = 4096, kClusterTeams = 32, kValuesALabel = 32;
 
 struct Team {
   bool leads() const { return true; }
@@ -78,6 +78,12 @@ void for_rows(const Context& context, int64_t count, int64_t work, Body body) {
     const Body own = body;  // a local copy, whose captures no store can alias
     for (int64_t i = task * each; i < lesser((task + 1) * each, count); ++i) own(Team{}, i);
   });
+}
+
+// The same for items that each go through rows of `width` values.
+template <class Body>
+void for_walks(const Context& context, int64_t count, int64_t work, int64_t, Body body) {
+  for_rows(context, count, work, body);
 }
 
 // The same for items that each work on a square matrix of this width.

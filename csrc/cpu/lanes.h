@@ -24,6 +24,48 @@ void for_lanes(const Context& context, int64_t count, int64_t work, Body body) {
   for_rows(context, count, work / 4, [=](Team, int64_t item) { body(item, 0); });
 }
 
+template <class T, class Value>
+RBFCS_HD Vector<T> lanes_of(Value value) {
+  Vector<T> lanes;
+  RBFCS_UNROLL
+  for (int lane = 0; lane < kLanes<T>; ++lane) lanes[lane] = value(lane);
+  return lanes;
+}
+
+// use(j, the placed column j of the queries at row(lane)), for each column.
+template <class T, class Row, class Use>
+RBFCS_HD void each_column(const Pairs& pairs, Row row, Use use) {
+  constexpr int kRun = 64;
+  const Matrix& x = pairs.queries;
+  const double scale = pairs.scale;
+  int64_t starts[kLanes<T>];
+  for (int lane = 0; lane < kLanes<T>; ++lane) starts[lane] = row(lane) * x.row_stride;
+  for (int first = 0; first < x.cols; first += kRun) {
+    const int count = int(lesser<int64_t>(kRun, x.cols - first));
+    // Whole pieces are converted along the rows and then transposed, and the rest one at a time.
+    const int pieces = x.col_stride == 1 && count >= 8 ? count / kPiece<T> * kPiece<T> : 0;
+    const double* centre = pairs.centre + first;
+    T along[kLanes<T>][kRun];
+    Vector<T> columns[kRun];
+    x.visit([&](auto* data) {
+      for (int lane = 0; lane < kLanes<T> && pieces; ++lane) {
+        const auto* values = data + starts[lane] + first;
+        Team{}.each(0, pieces, [&](int j) { along[lane][j] = centred<T>(values[j], centre[j], scale); });
+      }
+      for (int j = pieces; j < count; ++j) {
+        const auto* values = data + (first + j) * x.col_stride;
+        columns[j] = lanes_of<T>([&](int lane) { return centred<T>(values[starts[lane]], centre[j], scale); });
+      }
+    });
+    for (int j = 0; j < pieces; j += kPiece<T>) {
+      Vector<T> some[kPiece<T>];
+      load_columns<T>([&](int lane) { return along[lane] + j; }, some);
+      for (int i = 0; i < kPiece<T>; ++i) use(first + j + i, some[i]);
+    }
+    for (int j = pieces; j < count; ++j) use(first + j, columns[j]);
+  }
+}
+
 template <class Mask>
 RBFCS_HD bool any_lane(Mask mask) {
 #if RBFCS_VECTOR_BYTES == 32 && defined(__AVX__)

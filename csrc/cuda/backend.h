@@ -10,7 +10,7 @@
 namespace rbfcs {
 
 constexpr int64_t kBlockBytes = 256 << 20, kBlockRows = 1 << 20;
-constexpr int kCombineWidth = 1, kRowsATeam = 64;
+constexpr int kCombineWidth = 1, kRowsATeam = 64, kClusterTeams = 1 << 14, kValuesALabel = 1;
 constexpr int kThreads = 256;
 
 // body(team, index) for `count` items of about `work` operations each.
@@ -21,6 +21,12 @@ void for_rows(const Context& context, int64_t count, int64_t work, Body body) {
     const int64_t index = block * teams + threadIdx.x / lanes;
     if (index < count) body(RowTeam(lanes), index);
   });
+}
+
+// The same for items that each go through rows of `width` values.
+template <class Body>
+void for_walks(const Context& context, int64_t count, int64_t, int64_t width, Body body) {
+  for_rows(context, count, width, body);
 }
 
 // The same for items that each work on a square matrix of this width.

@@ -23,6 +23,23 @@ void for_lanes(const Context& context, int64_t count, int64_t, Body body) {
   for_each(context, 32 * count, [=] __device__(int64_t i) { body(i / 32, int(i % 32)); });
 }
 
+template <class T, class Value>
+RBFCS_HD T lanes_of(Value value) {
+  return value(0);
+}
+
+// use(j, the placed column j of the query at row(0)), for each column.
+template <class T, class Row, class Use>
+__device__ __forceinline__ void each_column(const Pairs& pairs, Row row, Use use) {
+  const Matrix& x = pairs.queries;
+  x.visit([&](auto* data) {
+    const auto* values = data + row(0) * x.row_stride;
+    for (int j = 0; j < x.cols; ++j) {
+      use(j, centred<T>(values[j * x.col_stride], pairs.centre[j], pairs.scale));
+    }
+  });
+}
+
 RBFCS_HD double lane_max(double own) { return own; }
 RBFCS_HD bool any_lane(bool own) { return own; }
 

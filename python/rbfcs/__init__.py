@@ -2,6 +2,7 @@
 
 from . import plot, reference
 from ._bounds import sensitivity_bounds
+from ._clustering import cluster_coreset
 from ._config import get_num_threads, set_num_threads, show_config
 from ._construct import coreset
 from ._coreset import Coreset
@@ -21,6 +22,7 @@ __all__ = [
     "Coreset",
     "Evaluation",
     "__version__",
+    "cluster_coreset",
     "coreset",
     "evaluate",
     "get_num_threads",

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._ascent import Sums, gaussian_bounds, tangent_bounds
 from ._backend import Array, astype, opaque_to_compilers, to_numpy
-from ._ball import Ball, blocks, choose_ball
+from ._ball import Ball, choose_ball
 from ._cells import Cells
 from ._checks import check_choice
 from ._distinct import distinct_rows
@@ -16,7 +16,8 @@ from ._inputs import as_weights
 from ._kernel import Kernel, check_kernel, choose_kernel
 from ._kernel_sum import scaled_sums
 from ._lemmas import lemma_bounds
-from ._pairs import OutOfRange, Space, refuse_range
+from ._pairs import Space, refuse_range
+from ._placement import OutOfRange
 from ._progress import Progress
 from ._rows import Rows, select_rows
 from ._source import as_source
@@ -93,13 +94,13 @@ def log_bounds(rows: Rows, kernel: Kernel, ball: Ball, work: int = _WORK) -> Arr
         )
 
     if kernel.power == 1:
-        for own, block in blocks(rows):
+        for own, block in rows.blocks():
             logs[own] = np.minimum(log_weights[own] + at_themselves(by_cells, block) + margin, 0)
         tighten(lambda points, _: at_themselves(exact, points), affordable)
         return logs
 
     tangent = tangent_bounds(space, ball, exact)
-    for own, block in blocks(rows):
+    for own, block in rows.blocks():
         logs[own] = np.minimum(log_weights[own] + tangent(block) + margin, 0)
     if rows.count > 2 * _CELLS:
         tighten(functools.partial(gaussian_bounds, space, ball, [by_cells]), rows.count)

@@ -47,3 +47,13 @@ def check_tolerance(label: str, value: Any) -> float:
     if not 1e-10 <= _as_float(label, value) < 1:
         raise ValueError(f"{label} must be at least 1e-10 and less than 1, got {value!r}")
     return float(value)
+
+
+def check_size_or_eps(
+    function: str, size: Any, eps: Any, most: float = math.inf
+) -> tuple[int | None, float | None]:
+    if (size is None) == (eps is None):
+        raise ValueError(f"{function}: give either size or eps, got size={size!r} and eps={eps!r}")
+    if size is None:
+        return None, check_number(f"{function}: eps", eps, most=most)
+    return check_integer(f"{function}: size", size, 1), None

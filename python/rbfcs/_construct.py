@@ -9,12 +9,13 @@ from ._backend import Array, opaque_to_compilers, to_numpy
 from ._balanced import Balancer
 from ._ball import Ball, choose_ball
 from ._bounds import log_bounds
-from ._checks import check_choice, check_integer, check_number
-from ._coreset import Coreset
+from ._checks import check_choice, check_number, check_size_or_eps
+from ._coreset import Coreset, assemble
 from ._distinct import distinct_rows
 from ._inputs import as_weights, narrow
 from ._kernel import Kernel, check_kernel, choose_kernel
-from ._pairs import OutOfRange, refuse_range
+from ._pairs import refuse_range
+from ._placement import OutOfRange
 from ._rows import Rows, select_rows
 from ._sampling import importance_sample, random_key
 from ._scores import check_components, score_source
@@ -58,10 +59,7 @@ def coreset(
             plain random sample.
         components: For ``"paper"`` with a ``size``, as in ``sensitivities``.
     """
-    if (size is None) == (eps is None):
-        raise ValueError(f"coreset: give either size or eps, got size={size!r} and eps={eps!r}")
-    size = None if size is None else check_integer("coreset: size", size, 1)
-    eps = None if eps is None else check_number("coreset: eps", eps, most=1)
+    size, eps = check_size_or_eps("coreset", size, eps, 1)
     delta = check_number("coreset: delta", delta, most=1)
     gamma = check_kernel("coreset", kernel, gamma)
     check_choice("coreset: method", method, ("balanced", "paper", "uniform"))
@@ -75,7 +73,7 @@ def coreset(
 
     source.check_finite()
     given = select_rows(source, weights)
-    rows, unit = distinct_rows(source, weights)
+    rows, unit, *_ = distinct_rows(source, weights)
     chosen = choose_kernel(kernel, gamma, rows)
     settings = {"method": method, "kernel": kernel, "gamma": chosen.gamma}
     settings |= {"size": size} if eps is None else {"eps": eps}
@@ -104,17 +102,7 @@ def coreset(
             positions, masses = _build(method, rows, chosen, ball, size, np.random.default_rng(key))
     except OutOfRange:
         raise refuse_range(chosen, source) from None
-    indices = rows.indices(positions)
-    return Coreset(
-        points=backend.result(source.take(indices)),
-        weights=backend.result(
-            backend.put(narrow("coreset: weights", masses * unit, source.dtype))
-        ),
-        indices=backend.result(indices),
-        source_rows=source.rows,
-        columns=source.names,
-        settings=settings,
-    )
+    return assemble("coreset", rows, positions, masses * unit, settings)
 
 
 def _build(

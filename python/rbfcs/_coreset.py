@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _saving
 from ._backend import Array, Backend, astype, backend_for, opaque_to_compilers, to_numpy
+from ._inputs import narrow
 from ._kernel import Kernel
 from ._kernel_sum import sums_for_caller
 from ._rows import Rows
@@ -15,15 +16,17 @@ from ._source import ArraySource, as_queries, as_source
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Coreset:
-    """Weighted points that stand in for a data set. They are real rows of it, and not anonymous.
+    """Weighted points that stand in for a data set. They come from it, and are not anonymous.
 
     Attributes:
-        points: Rows of the data, in their own dtype and shape, none twice.
+        points: Rows of the data, in their own dtype and shape, none twice; or cluster centres.
         weights: Positive, with a total near that of the data's weights.
-        indices: Where the points are in the data, ascending.
+        indices: Where the points are in the data, ascending, or ``None`` if they are centres.
         source_rows: How many rows the data had.
         columns: Its column names, if it had any.
         settings: How the coreset was built, such as its ``"kernel"`` and ``"gamma"``.
+        shifts: For a clustering, its ``mean_shift``, ``max_shift`` and ``cost``.
+        labels: For a clustering, each row's centre. They are not saved, pickled or merged.
     """
 
     points: Array
@@ -32,6 +35,27 @@ class Coreset:
     source_rows: int
     columns: tuple[Any, ...] | None
     settings: dict[str, Any]
+    shifts: dict[str, float] | None = None
+    labels: Array | None = None
+
+    @property
+    def mean_shift(self) -> float | None:
+        """For a clustering: the weighted mean distance of a row from its centre."""
+        return self.shifts["mean_shift"] if self.shifts else None
+
+    @property
+    def max_shift(self) -> float | None:
+        """For a clustering: the largest distance of a row from its centre."""
+        return self.shifts["max_shift"] if self.shifts else None
+
+    @property
+    def cost(self) -> float | None:
+        """For a clustering: its objective, which a cost over the centres leaves out. That is the
+        weighted sum of squared distances or of distances, or for k-center the largest."""
+        return self.shifts["cost"] if self.shifts else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "labels": None}
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -39,7 +63,7 @@ class Coreset:
     def __repr__(self) -> str:
         settings = "".join(
             f", {name}={value:.4g}" if isinstance(value, float) else f", {name}={value!r}"
-            for name, value in self.settings.items()
+            for name, value in (self.settings | (self.shifts or {})).items()
             if not isinstance(value, list)
         )
         total = float(self.weights.sum())
@@ -69,6 +93,8 @@ class Coreset:
         return cls(**_saving.load(path, device))
 
     def _kernel(self) -> Kernel:
+        if "kernel" not in self.settings:
+            raise ValueError("this coreset has no kernel; pass its points and weights to kernel_sum")
         return Kernel(self.settings["kernel"], self.settings["gamma"])
 
     def _rows(self, backend: Backend) -> Rows:
@@ -83,3 +109,28 @@ class Coreset:
             home = backend_for(label, self.points)
         rows = self._rows(home)
         return sums_for_caller(rows, as_queries(label, asked, rows.source), self._kernel(), log)
+
+
+def assemble(
+    function: str,
+    rows: Rows,
+    chosen: Array,
+    weights: Array,
+    settings: dict[str, Any],
+    shifts: dict[str, float] | None = None,
+    labels: Array | None = None,
+) -> Coreset:
+    """``chosen`` is a host vector of positions in the rows, or a host matrix of centres."""
+    source, backend = rows.source, rows.backend
+
+    def result(array: Array) -> Array:
+        return None if array is None else backend.result(backend.put(array))
+
+    if chosen.ndim == 1:
+        points = backend.result(source.take(indices := rows.indices(chosen)))
+    else:
+        points, indices = result(astype(chosen, source.dtype).reshape(-1, *source.shape)), None
+    weights = result(narrow(f"{function}: weights", weights, source.dtype))
+    return Coreset(
+        points, weights, result(indices), source.rows, source.names, settings, shifts, result(labels)
+    )

@@ -1,35 +1,54 @@
 """A source's distinct rows, each with the weight of all its copies."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ._backend import Array, to_numpy
+from ._backend import Array, take, to_numpy
+from ._placement import scale_for
 from ._rows import Rows, select_rows
 from ._source import Source
 
 
-def distinct_rows(source: Source, weights: Array | None) -> tuple[Rows, float]:
-    """Each row's first copy, and the unit of their new float64 weights, which keeps them in range.
+class Distinct(NamedTuple):
+    rows: Rows  # each one's first copy
+    unit: float  # of their float64 weights, which keeps those in range
+    firsts: Array | None = None  # for each row of the source, its first copy
+    unused: Array | None = None  # the rows of weight 0, if there are any
 
-    Rows are told apart by a 64-bit hash. Of 10⁸ rows, two collide once in 4,000 data sets.
-    """
+    def for_all_rows(self, by_position: Array) -> Array:
+        """Each row's first copy's integer. Those of unused rows are arbitrary."""
+        rows = self.rows
+        if rows.order is None:
+            return by_position
+        by_row = rows.backend.zeros(rows.source.rows, "int64")
+        by_row[rows.order] = by_position
+        return by_row if self.firsts is None else take(by_row, rows.backend.put(self.firsts))
+
+
+def distinct_rows(source: Source, weights: Array | None) -> Distinct:
+    """Rows are told apart by a 64-bit hash. Of 10⁸ rows, two collide once in 4,000 data sets."""
     backend, given = source.backend, select_rows(source, weights)
     hashes = backend.empty(source.rows, "int64")
     for first, matrix in source.matrices():
         backend.run("hash_rows", backend.view(matrix), backend.view(hashes[first:]))
-    positions = np.arange(source.rows) if given.order is None else to_numpy(given.order)
-    hashes = to_numpy(hashes) if given.order is None else to_numpy(hashes)[positions]
-    masses = given.host_weights()
-    masses = masses / (unit := float(masses.max()))
-
+    hashes = to_numpy(given.by_position(hashes))
     ranked = np.sort(hashes)  # several times faster than argsort, and often enough
-    starts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
-    if len(starts) < len(hashes):
-        order = np.argsort(hashes)
-        positions = np.minimum.reduceat(positions[order], starts)
+    fresh = np.append(True, ranked[1:] != ranked[:-1])
+    del ranked
+    if weights is None and fresh.all():
+        return Distinct(given, 1.0)
+
+    positions = np.arange(source.rows) if given.order is None else to_numpy(given.order)
+    masses, firsts = given.host_weights(), None
+    if not fresh.all():
+        order, starts, firsts = np.argsort(hashes), np.flatnonzero(fresh), np.arange(source.rows)
+        copies = positions[order]
+        positions = np.minimum.reduceat(copies, starts)
         masses = np.add.reduceat(masses[order], starts)
-    elif weights is None:
-        return given, 1.0
-    merged = np.zeros(source.rows)
-    merged[positions] = masses
-    used = None if merged.all() else backend.put(np.flatnonzero(merged))
-    return Rows(source, backend.put(merged), used), unit
+        firsts[copies] = np.repeat(positions, np.diff(starts, append=len(copies)))
+    merged, scale = np.zeros(source.rows), scale_for(masses.max())
+    merged[positions] = np.maximum(masses * scale, 1e-290)
+    used = None if len(positions) == source.rows else backend.put(np.flatnonzero(merged))
+    unused = None if given.order is None else np.flatnonzero(to_numpy(weights) == 0)
+    return Distinct(Rows(source, backend.put(merged), used), 1 / scale, firsts, unused)

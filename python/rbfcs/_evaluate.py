@@ -13,7 +13,8 @@ from ._distinct import distinct_rows
 from ._inputs import as_weights
 from ._kernel import Kernel
 from ._kernel_sum import scaled_sums
-from ._pairs import OutOfRange, Space, refuse_range
+from ._pairs import Space, refuse_range
+from ._placement import OutOfRange
 from ._rows import Rows
 from ._sampling import random_key
 from ._search import Comparison, Findings
@@ -64,7 +65,7 @@ def evaluate(
     weights = as_weights("evaluate: weights", weights, source.rows, source.backend)
     if weights is None and core.settings.get("weighted"):
         raise ValueError("evaluate: the coreset was built with weights; pass them too")
-    rows, unit = distinct_rows(source, weights)
+    rows, unit, *_ = distinct_rows(source, weights)
     comparison = Comparison(own, rows, math.log(unit), kernel)
     try:
         if queries is not None:

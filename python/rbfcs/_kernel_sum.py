@@ -9,7 +9,8 @@ from ._backend import Array, astype, dtype_name, opaque_to_compilers, take, to_n
 from ._checks import check_number
 from ._inputs import as_weights
 from ._kernel import Kernel, check_kernel
-from ._pairs import OutOfRange, Space, refuse_range
+from ._pairs import Space, refuse_range
+from ._placement import OutOfRange
 from ._rows import Rows, select_rows
 from ._source import Source, as_queries, as_source
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._backend import Array
-from ._ball import Ball, blocks
+from ._ball import Ball
 from ._kernel import Kernel
 from ._rows import Rows
 from ._scores import score_source
@@ -12,7 +12,7 @@ from ._source import Batches, BatchSource
 
 def lemma_bounds(rows: Rows, kernel: Kernel, ball: Ball) -> Array:
     """The lemmas take ``gamma = 1`` and a radius of at least 1 about the origin."""
-    batches = Batches(lambda: ((block - ball.center) / kernel.width for _, block in blocks(rows)))
+    batches = Batches(lambda: ((block - ball.center) / kernel.width for _, block in rows.blocks()))
     source = BatchSource(rows.source.label, batches)
     norms = np.concatenate([np.linalg.norm(chunk, axis=1) for _, chunk in source.chunks()])
     lifted, log_weights = np.hypot(norms**2, np.hypot(2 * norms, 1)), np.log(rows.host_weights())

@@ -1,6 +1,7 @@
 """The native passes over all pairs of queries and rows."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from ._backend import Array, Backend
 from ._kernel import Kernel
+from ._placement import OutOfRange, Placement, scale_for
 from ._progress import Progress
 from ._rows import Rows
 from ._source import Source
@@ -16,16 +18,9 @@ from ._source import Source
 _STEP = 1 << 35  # values that one native call goes through, between reports of progress
 
 
-class OutOfRange(Exception):
-    """A coordinate is not finite, or overflowed when it was placed."""
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Space:
-    """Points are placed at ``(x - centre) * scale``, where the kernel's width is about 1.
-
-    The scale is a power of two. About a centre of 0, float32 rows therefore keep every bit.
-    """
+    """A placement in which the kernel's width is about 1."""
 
     backend: Backend
     kernel: Kernel
@@ -34,16 +29,20 @@ class Space:
 
     @property
     def scale(self) -> float:
-        return 2.0 ** -round(math.log2(self.kernel.width))
+        return scale_for(self.kernel.width)
 
     @property
     def rate(self) -> float:
         """``gamma`` for placed points."""
         return float((self.kernel.width * self.scale) ** -self.kernel.power)
 
+    @functools.cached_property
+    def placement(self) -> Placement:
+        return Placement(self.backend, self.centre, self.scale, self.precise)
+
     @property
     def dtype(self) -> str:
-        return "float64" if self.precise or not 1e-30 < self.scale < 1e30 else "float32"
+        return self.placement.dtype
 
     def in_float64(self) -> "Space":
         return dataclasses.replace(self, precise=True)
@@ -81,22 +80,6 @@ class Space:
         view = self.backend.view
         for part, pairs in self._pairs(rows, queries, offsets, 1.0, False):
             self._run("nearest", pairs, view(squares[part]), view(positions[part]))
-
-    def assign(self, centres: Rows, source: Source, squares: Any = None) -> tuple[Array, Array]:
-        """Each row's placed square to its nearest centre, and that centre's position.
-
-        Given the ``squares`` of earlier centres, it lowers them, and marks the other rows -1.
-        """
-        backend = self.backend
-        labels = backend.zeros(source.rows, "int64")
-        if squares is None:
-            squares = backend.zeros(source.rows, self.dtype) + math.inf
-        else:
-            labels -= 1
-        for first, matrix in source.matrices():
-            part = slice(first, first + len(matrix))
-            self.nearest(centres, matrix, squares[part], labels[part])
-        return squares, labels
 
     def _terms(self) -> tuple[bool, float]:
         return self.kernel.power == 1, self.rate / math.log(2)

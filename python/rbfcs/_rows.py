@@ -10,6 +10,8 @@ from ._backend import Array, Backend, astype, dtype_name, namespace, take, to_nu
 from ._inputs import as_array, check_beside
 from ._source import ArraySource, Source
 
+_BLOCK = 1 << 20  # values
+
 
 class Rows:
     """Rows whose weight is not 0, numbered by position: group after group, in order within each.
@@ -63,6 +65,20 @@ class Rows:
         """The rows at these positions, as a float64 matrix on the host."""
         found = to_numpy(self.source.take(self.indices(positions)))
         return astype(found, "float64").reshape(len(found), self.source.columns)
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """One pass over the rows of one group: their positions, and their values in float64 on the host."""
+        order = None if self.order is None else to_numpy(self.order)
+        step = max(1, _BLOCK // self.source.columns)
+        for first, matrix in self.source.matrices():
+            for start in range(0, len(matrix), step):
+                block = matrix[start : start + step]
+                begin, end = first + start, first + start + len(block)
+                if order is not None:
+                    begin, end = np.searchsorted(order, [begin, end])
+                    block = take(block, order[begin:end] - first - start)
+                if len(block):
+                    yield slice(begin, end), astype(to_numpy(block), "float64")
 
     def split(self, most_groups: int) -> Iterator["Rows"]:
         """The same rows, in parts with a bounded number of groups."""

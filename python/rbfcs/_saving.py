@@ -15,7 +15,7 @@ from ._backend import dtype_name, to_numpy
 _FORMAT = 1
 _HEADER = "rbfcs"
 _ARRAYS = ("points", "weights", "indices")
-_PLAIN = {"source_rows": int, "columns": list | None, "settings": dict}
+_PLAIN = {"source_rows": int, "columns": list | None, "settings": dict, "shifts": dict | None}
 
 
 def save(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
@@ -23,7 +23,7 @@ def save(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
     header |= {name: fields[name] for name in _PLAIN}
     arrays = {name: to_numpy(fields[name]) for name in _ARRAYS if fields[name] is not None}
     header["arrays"] = list(arrays)
-    arrays[_HEADER] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     target = pathlib.Path(os.path.realpath(path))
     partial = target.with_name(f".rbfcs-{secrets.token_hex(8)}.partial")
     # The rows may be private, so a file that is replaced keeps its permissions.
@@ -54,8 +54,8 @@ def load(path: str | os.PathLike[str], device: Any) -> dict[str, Any]:
         arrays = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
         if header.get("dtype") == "bfloat16":  # which NumPy holds exactly as float32
             arrays["points"] = arrays["points"].bfloat16()
-    fields = {name: arrays.get(name) for name in _ARRAYS} | {name: header[name] for name in _PLAIN}
-    return fields | {"columns": header["columns"] and tuple(header["columns"])}
+    fields = {name: arrays.get(name) for name in _ARRAYS} | {name: header.get(name) for name in _PLAIN}
+    return fields | {"columns": fields["columns"] and tuple(fields["columns"])}
 
 
 def _read(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -65,7 +65,7 @@ def _read(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         if header["format"] > _FORMAT:
             return header, {}
         arrays = {name: _read_array(archive, name, size) for name in header["arrays"]}
-    if not all(isinstance(header[name], kind) for name, kind in _PLAIN.items()):
+    if not all(isinstance(header.get(name), kind) for name, kind in _PLAIN.items()):
         raise ValueError("its header is malformed")
     count = len(arrays["points"])
     vectors = [arrays["weights"], *(arrays[name] for name in arrays if name != "points")]

@@ -73,10 +73,8 @@ class Comparison:
 
     def _neighbours(self, points: Array, count: int) -> Array:
         """The positions of up to ``count`` of the nearest rows to each point."""
-        rows, backend = self.rows, self.rows.backend
-        space = Space(backend, self.kernel, points[0], True)
-        squares, labels = space.assign(small_rows(backend, points), rows.source)
-        squares, labels = (to_numpy(rows.by_position(found)) for found in (squares, labels))
+        placement = Space(self.rows.backend, self.kernel, points[0], True).placement
+        labels, squares = map(to_numpy, placement.assign(self.rows, points)[:2])
         order = np.argsort(labels.astype(np.int16), kind="stable")
         cells = np.split(order, np.cumsum(np.bincount(labels))[:-1])
         return np.concatenate(

@@ -46,7 +46,8 @@ class Source:
         self.label = label
         self.backend = backend
         self.rows = rows
-        self.columns: int = math.prod(example.shape[1:])
+        self.shape: tuple[int, ...] = tuple(example.shape[1:])  # of one row
+        self.columns = math.prod(self.shape)
         if rows == 0 or self.columns == 0:
             raise ValueError(f"{label} is empty: its shape is {(rows, *example.shape[1:])}")
         self.dtype = result_dtype(example)

@@ -1,0 +1,110 @@
+"""The native passes that give rows to centres, and sum over each centre's rows."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ._backend import Array, Backend, to_numpy
+from ._progress import Progress
+from ._rows import Rows, small_rows
+
+_TOTALS = 7  # ClusterTotal in csrc/core/passes.h
+
+
+class OutOfRange(Exception):
+    """A coordinate is not finite, or overflowed when it was placed."""
+
+
+class Assignment(NamedTuple):
+    """By position: the nearest centre, and the placed squares to it and to the next."""
+
+    labels: Array
+    squares: Array
+    seconds: Array
+
+
+class Totals(NamedTuple):
+    """For each cluster, on the host. ``p`` is a placed row, less its cluster's origin."""
+
+    farthest: Array
+    members: Array
+    weights: Array
+    distances: Array  # sum(w |p|)
+    squares: Array  # sum(w |p|²)
+    pulls: Array  # sum(w), or for medians sum(w / |p|)
+    held: Array  # the weight at the origin itself
+    vectors: Array  # sum(pull p)
+
+    @classmethod
+    def of(cls, records: Array) -> "Totals":
+        records = to_numpy(records)
+        return cls._make([*records[:, :_TOTALS].T, records[:, _TOTALS:]])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Placement:
+    """Points are placed at ``(x - centre) * scale``. Centres are host arrays in the data's units.
+
+    The scale is a power of two. About a centre of 0, float32 rows therefore keep every bit.
+    """
+
+    backend: Backend
+    centre: Array
+    scale: float
+    precise: bool
+    by_products: bool = False
+
+    @property
+    def dtype(self) -> str:
+        return "float64" if self.precise or not 1e-30 < self.scale < 1e30 else "float32"
+
+    def assign(
+        self, rows: Rows, centres: Array, *, seconds: bool = False, others: bool = False
+    ) -> Assignment:
+        """With ``others`` the rows are the centres, and none finds itself."""
+        backend, view, dtype = self.backend, self.backend.view, self.dtype
+        labels, squares = backend.empty(rows.count, "int64"), backend.empty(rows.count, dtype)
+        found = Assignment(labels, squares, backend.empty(rows.count, dtype) if seconds else None)
+        (own,) = small_rows(backend, centres).chunks()
+        frame = view(backend.put(self.centre)), self.scale, None, 1.0, False, dtype == "float64"
+        outputs = view(squares), view(labels), view(found.seconds), self.by_products, others
+        with Progress("Nearest centres", rows.source.rows, " rows") as progress:
+            for first, matrix in rows.source.matrices():
+                pairs = backend.native.Pairs(own, view(matrix), *frame)
+                if not backend.run("assign", rows.chunk(first, matrix), pairs, *outputs):
+                    raise OutOfRange
+                progress.advance(len(matrix))
+        return found
+
+    def add_up(
+        self,
+        rows: Rows,
+        labels: Array,
+        origins: Array,
+        *,
+        records: Array | None = None,
+        previous: Array | None = None,
+        squares: Array | None = None,
+        median: bool = False,
+    ) -> Array:
+        """Records for ``Totals``. Given ``previous`` labels, it moves rows among ``records``."""
+        backend, view = self.backend, self.backend.view
+        if records is None:
+            records = backend.zeros((len(origins), _TOTALS + rows.source.columns))
+        views = view(labels), view(previous), view(squares), view(backend.put(origins))
+        for chunk in rows.chunks():
+            backend.run("cluster_sums", chunk, *views, self.scale, median, view(records))
+        return records
+
+    def totals(self, rows: Rows, labels: Array, origins: Array, median: bool = False) -> Totals:
+        found = Totals.of(self.add_up(rows, labels, origins, median=median))
+        if not np.isfinite(found.squares).all():
+            raise OutOfRange
+        return found
+
+
+def scale_for(length: float) -> float:
+    """The power of two that brings ``length`` nearest to 1."""
+    return 2.0 ** -min(max(round(math.log2(length)), -1020), 1020)
