@@ -7,6 +7,7 @@ import sys
 import google_benchmark as benchmark
 
 import bounds
+import clustering
 import coresets
 import kernel_sums
 import memory
@@ -26,6 +27,7 @@ if __name__ == "__main__":
     kernel_sums.register_all()
     coresets.register_all(arguments.data)
     bounds.register_all(arguments.data)
+    clustering.register_all(arguments.data)
     sampler.register_all()
     memory.register_all()
     benchmark.main([sys.argv[0], *flags])

@@ -13,12 +13,8 @@ Pairs make_pairs(const Chunk& rows, const View& queries, const View& centre, dou
           moments, precise};
 }
 
-Nearest make_nearest(const Pairs& pairs, int64_t count, const View& squares, const View& positions,
-                     const View* seconds) {
-  const auto values = [&](const View& view) {
-    return pairs.precise ? static_cast<void*>(view.data<double>(count)) : view.data<float>(count);
-  };
-  return {values(squares), seconds ? values(*seconds) : nullptr, positions.data<int64_t>(count), false, false, false};
+void* squares_of(const Pairs& pairs, const View& view, int64_t count) {
+  return pairs.precise ? static_cast<void*>(view.data<double>(count)) : view.data<float>(count);
 }
 
 }  // namespace
@@ -42,16 +38,23 @@ void bind_pairs(py::module_& module) {
   });
   module.def("nearest", [](const Context& context, const Pairs& pairs, const View& squares,
                            const View& positions) {
-    return call(nearest, context, pairs, make_nearest(pairs, pairs.query_count, squares, positions, nullptr));
+    const int64_t count = pairs.query_count;
+    return call(nearest, context, pairs, Nearest{squares_of(pairs, squares, count), positions.data<int64_t>(count)});
   });
-  module.def("assign", [](const Context& context, const Chunk& chunk, const Pairs& centres,
-                          const View& squares, const View& labels, const View* seconds,
-                          bool by_products, bool others) {
-    Nearest out = make_nearest(centres, chunk.count, squares, labels, seconds);
-    out.fresh = true;
-    out.by_products = by_products;
-    out.others = others;
+  module.def("assign", [](const Context& context, const Chunk& chunk, const Pairs& centres, bool by_products,
+                          const View& labels, const View& squares, const View* rivals, const View* seconds) {
+    const int64_t count = chunk.count;
+    Nearest out{squares_of(centres, squares, count), labels.data<int64_t>(count), true, by_products};
+    if (rivals && seconds) {
+      out.seconds = squares_of(centres, *seconds, count);
+      out.rivals = rivals->data<int64_t>(count);
+    }
     return call(assign, context, chunk, centres, out);
+  });
+  module.def("challenge", [](const Context& context, const Chunk& chunk, const View& centres,
+                             double scale, const View& labels, const View& rivals) {
+    call(challenge, context, chunk, centres.data<double>(chunk.x.cols), scale,
+         labels.data<int64_t>(chunk.count), rivals.data<int64_t>(chunk.count));
   });
   module.def("cluster_sums", [](const Context& context, const Chunk& chunk, const View& labels,
                                 const View* previous, const View* squares, const View& origins,

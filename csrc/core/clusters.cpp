@@ -1,4 +1,4 @@
-// Sums over each cluster's rows, in float64 and about its own origin, so that nothing cancels.
+// Passes over labelled rows, in float64 and about each row's own centre, so that nothing cancels.
 #include "core/lifted_blocks.h"
 
 namespace rbfcs {
@@ -37,6 +37,30 @@ RBFCS_DEVICE double add_row(RowTeam team, const ClusterSums& pass, const S* valu
 }
 
 }  // namespace
+
+void challenge(const Context& context, const Chunk& chunk, const double* centres, double scale,
+               int64_t* labels, int64_t* rivals) {
+  constexpr int kRun = kRowsATeam / 32;
+  const Range range = group_ranges(context, chunk)[0];
+  const int d = int(chunk.x.cols);
+  for_walks(context, divide_up(range.size(), kRun), kRun * (d + 4), d, [=] RBFCS_DEVICE(RowTeam team, int64_t run) {
+    const int64_t begin = range.begin + run * kRun, stride = chunk.x.col_stride;
+    chunk.x.visit([&](auto* data) {
+      for (int64_t at = begin; at < lesser(begin + kRun, range.end); ++at) {
+        const int64_t label = labels[at], rival = rivals[at];
+        const double *own = centres + label * d, *other = centres + rival * d;
+        const auto* values = data + (chunk.row(at) - chunk.first) * chunk.x.row_stride;
+        const auto lead = [&](auto value, int j) {
+          const double gap = (other[j] - own[j]) * scale;
+          return gap * (centred<double>(value, own[j], scale) - gap / 2);
+        };
+        const bool swap = 0 < (stride == 1 ? team.sum(0, d, [&](int j) { return lead(values[j], j); })
+                                           : team.sum(0, d, [&](int j) { return lead(values[j * stride], j); }));
+        if (swap && team.leads()) labels[at] = rival, rivals[at] = label;
+      }
+    });
+  });
+}
 
 // Each slab of rows has records of its own, and each team owns some clusters' records in one slab.
 // No two teams then meet, and the order of the sums depends on the shapes alone.

@@ -94,6 +94,10 @@ struct Meeting {
     }
   }
 
+  RBFCS_HD void squares(int index, bool products, Squares& out) const {
+    products ? by_products(tile(index), out) : by_differences(tile(index), out);
+  }
+
   // Several standard deviations of the roundings.
   RBFCS_HD T product_error() const { return T(kRoundoff<T> * (2 + root(double(packing.d)))); }
 

@@ -1,4 +1,4 @@
-// Each query's nearest row, and the distance of the next.
+// Each query's nearest row, or its nearest two.
 #include "core/pairs.h"
 
 namespace rbfcs {
@@ -6,41 +6,21 @@ namespace rbfcs {
 template <class T>
 struct NearestJob {
   using V = Lanes<T>;
-  // A record has the least square, its row within the slab, and the second least.
-  static constexpr int values = 0, record_size = 3;
+  static constexpr int values = 0, record_size = 2;  // the least square, and its row in the slab
 
   Nearest out;
 
   RBFCS_HD void meet(const Meeting<T>& meeting) const {
-    const V far = T(HUGE_VAL) - V{};
-    V least[2] = {far, far}, second[2] = {far, far}, where[2] = {}, self[2];
-    RBFCS_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      const int64_t first = meeting.query + half * kStrip<T> - meeting.position;
-      self[half] = lanes_of<T>([&](int lane) { return T(first + lane); });
-    }
+    V least[2] = {T(HUGE_VAL) - V{}, T(HUGE_VAL) - V{}}, where[2] = {}, row{};
     for (int tile = 0; tile < meeting.tile_count(); ++tile) {
       V found[2][kPairRows];
-      if (out.by_products) {
-        meeting.by_products(meeting.tile(tile), found);
-      } else {
-        meeting.by_differences(meeting.tile(tile), found);
-      }
-      V row = T(tile * kPairRows) - V{};
-      if (out.others) {
-        RBFCS_UNROLL
-        for (int i = 0; i < 2 * kPairRows; ++i) {
-          V& square = found[i % 2][i / 2];
-          square = self[i % 2] == row + T(i / 2) ? far : square;
-        }
-      }
+      meeting.squares(tile, out.by_products, found);
       RBFCS_UNROLL
       for (int r = 0; r < kPairRows; ++r, row += 1) {
         RBFCS_UNROLL
         for (int half = 0; half < 2; ++half) {
-          const V square = found[half][r], before = least[half];
-          second[half] = lesser(second[half], greater(square, before));
-          least[half] = lesser(square, before);
+          const V before = least[half];
+          least[half] = lesser(found[half][r], before);
           where[half] = least[half] != before ? row : where[half];
         }
       }
@@ -49,32 +29,91 @@ struct NearestJob {
     for (int half = 0; half < 2; ++half) {
       store(meeting.record + half * kStrip<T>, least[half]);
       store(meeting.record + (2 + half) * kStrip<T>, where[half]);
-      store(meeting.record + (4 + half) * kStrip<T>, second[half]);
+    }
+  }
+
+  RBFCS_HD void finish(int64_t query, const Records<T>& records) const {
+    T* squares = static_cast<T*>(out.squares);
+    const bool fresh = out.fresh && records.position == 0;
+    T least = fresh ? T(HUGE_VAL) : squares[query];
+    int64_t where = fresh ? 0 : out.positions[query];
+    for (int slab = 0; slab < records.slabs; ++slab) {
+      const int64_t own = records.position + int64_t(slab) * kSlabRows + int(records.at(slab, 1));
+      where = records.at(slab, 0) < least ? own : where;
+      least = lesser(least, records.at(slab, 0));
+    }
+    squares[query] = greater(least, T(0));
+    out.positions[query] = where;
+  }
+};
+
+// A square's last bits are replaced by its row in the slab, so minima alone keep track of both.
+template <class T>
+struct RivalsJob {
+  using V = Lanes<T>;
+  using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  static constexpr int values = 0, record_size = 2;
+  static constexpr Word kRow = 511;
+  static constexpr T kFar = T(1e30);  // infinity would become NaN
+  static_assert(kSlabRows <= kRow);
+
+  Nearest out;
+
+  RBFCS_HD void meet(const Meeting<T>& meeting) const {
+    V least[2] = {kFar - V{}, kFar - V{}}, second[2] = {least[0], least[0]};
+    Lanes<Word> row{};
+    for (int tile = 0; tile < meeting.tile_count(); ++tile) {
+      V found[2][kPairRows];
+      meeting.squares(tile, out.by_products, found);
+      if (tile + 1 == meeting.tile_count()) {
+        RBFCS_UNROLL
+        for (int i = 0; i < 2 * kPairRows; ++i) found[i % 2][i / 2] = lesser(kFar - V{}, found[i % 2][i / 2]);
+      }
+      RBFCS_UNROLL
+      for (int r = 0; r < kPairRows; ++r, row += 1) {
+        RBFCS_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          const V key = bit_cast<V>((bit_cast<Lanes<Word>>(found[half][r]) & ~kRow) | row);
+          second[half] = lesser(second[half], greater(key, least[half]));
+          least[half] = lesser(least[half], key);
+        }
+      }
+    }
+    RBFCS_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      store(meeting.record + half * kStrip<T>, least[half]);
+      store(meeting.record + (2 + half) * kStrip<T>, second[half]);
     }
   }
 
   RBFCS_HD void finish(int64_t query, const Records<T>& records) const {
     T *squares = static_cast<T*>(out.squares), *seconds = static_cast<T*>(out.seconds);
-    const bool fresh = out.fresh && records.position == 0;
-    T least = fresh ? T(HUGE_VAL) : squares[query];
-    T second = fresh || !seconds ? T(HUGE_VAL) : seconds[query];
-    int64_t where = fresh ? 0 : out.positions[query];
-    for (int slab = 0; slab < records.slabs; ++slab) {
-      const T square = records.at(slab, 0);
-      second = lesser(lesser(second, records.at(slab, 2)), greater(least, square));
-      const int64_t own = records.position + int64_t(slab) * kSlabRows + int(records.at(slab, 1));
-      where = square < least ? own : where;
-      least = lesser(least, square);
+    const bool fresh = records.position == 0;
+    T least = fresh ? kFar / 2 : squares[query], second = fresh ? kFar / 2 : seconds[query];
+    int64_t where = fresh ? 0 : out.positions[query], rival = fresh ? 0 : out.rivals[query];
+    for (int i = 0; i < 2 * records.slabs; ++i) {
+      const T key = records.at(i / 2, i % 2);
+      const int64_t own = records.position + int64_t(i / 2) * kSlabRows + (bit_cast<Word>(key) & kRow);
+      rival = key < least ? where : key < second ? own : rival;
+      where = key < least ? own : where;
+      second = lesser(second, greater(key, least));
+      least = lesser(least, key);
     }
     squares[query] = greater(least, T(0));
+    seconds[query] = greater(second, T(0));
     out.positions[query] = where;
-    if (seconds) seconds[query] = greater(second, T(0));
+    out.rivals[query] = rival;
   }
 };
 
+template <class T>
+bool nearest_as(const Context& context, const Pairs& pairs, const Nearest& out) {
+  return out.rivals ? sweep<T>(context, pairs, RivalsJob<T>{out})
+                    : sweep<T>(context, pairs, NearestJob<T>{out});
+}
+
 bool nearest(const Context& context, const Pairs& pairs, const Nearest& out) {
-  return pairs.precise ? sweep<double>(context, pairs, NearestJob<double>{out})
-                       : sweep<float>(context, pairs, NearestJob<float>{out});
+  return (pairs.precise ? nearest_as<double> : nearest_as<float>)(context, pairs, out);
 }
 
 bool assign(const Context& context, const Chunk& chunk, const Pairs& centres, const Nearest& out) {
@@ -90,6 +129,7 @@ bool assign(const Context& context, const Chunk& chunk, const Pairs& centres, co
   own.squares = from(out.squares);
   own.seconds = from(out.seconds);
   own.positions += range.begin;
+  if (own.rivals) own.rivals += range.begin;
   return range.size() == 0 || nearest(context, pairs, own);
 }
 

@@ -85,6 +85,10 @@ struct ClusterSums {
 };
 void cluster_sums(const Context& context, const ClusterSums& pass);
 
+// Swaps each row's label with its rival if that centre is the nearer. Both go by position.
+void challenge(const Context& context, const Chunk& chunk, const double* centres, double scale,
+               int64_t* labels, int64_t* rivals);
+
 // Every query with every row of a chunk of one group. Both are placed at (x - centre) * scale, and
 // each pass returns whether all the results of that were finite.
 struct Pairs {
@@ -126,13 +130,14 @@ bool kernel_sums(const Context& context, const Pairs& pairs, const Kernel& kerne
 constexpr int kMatrixPadding = 64;
 bool kernel_matrix(const Context& context, const Pairs& pairs, const Kernel& kernel, Floats out);
 
-// Each query's least square, that row's position, and the second least.
+// Each query's least square, in the type of the arithmetic, and that row's position.
 struct Nearest {
-  void *squares, *seconds;  // in the type of the arithmetic; `seconds` may be null
+  void* squares;
   int64_t* positions;
-  bool fresh;        // otherwise they hold the results for earlier rows
-  bool by_products;  // twice as fast on wide rows, with an error relative to the data's spread
-  bool others;       // the queries are the rows, and none is to find itself
+  bool fresh = false;        // otherwise they hold the results for earlier rows
+  bool by_products = false;  // twice as fast on wide rows, with an error relative to their spread
+  void* seconds = nullptr;   // with these two, the second nearest too, but squares lose 9 bits
+  int64_t* rivals = nullptr;
 };
 bool nearest(const Context& context, const Pairs& pairs, const Nearest& out);
 // The same, where the queries are a chunk's selected rows, and results go by position.

@@ -52,7 +52,7 @@ def _assign(
     space: Space, rows: Rows, weights: Array, anchors: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The first anchors follow the weights, and the rest go where those leave rows far away."""
-    labels, squares, _ = space.placement.assign(rows, anchors)
+    labels, squares, *_ = space.placement.assign(rows, anchors)
     gaps = np.minimum(to_numpy(squares), 1e30, dtype=np.float64)
     more = rows.points(draw_by(weights * gaps, count - len(anchors), rng)[0])
     if len(more):

@@ -18,11 +18,12 @@ class OutOfRange(Exception):
 
 
 class Assignment(NamedTuple):
-    """By position: the nearest centre, and the placed squares to it and to the next."""
+    """By position: the nearest centre and its placed square, and if asked for the second's."""
 
     labels: Array
     squares: Array
-    seconds: Array
+    rivals: Array = None
+    seconds: Array = None
 
 
 class Totals(NamedTuple):
@@ -60,16 +61,12 @@ class Placement:
     def dtype(self) -> str:
         return "float64" if self.precise or not 1e-30 < self.scale < 1e30 else "float32"
 
-    def assign(
-        self, rows: Rows, centres: Array, *, seconds: bool = False, others: bool = False
-    ) -> Assignment:
-        """With ``others`` the rows are the centres, and none finds itself."""
+    def assign(self, rows: Rows, centres: Array, rivals: bool = False) -> Assignment:
         backend, view, dtype = self.backend, self.backend.view, self.dtype
-        labels, squares = backend.empty(rows.count, "int64"), backend.empty(rows.count, dtype)
-        found = Assignment(labels, squares, backend.empty(rows.count, dtype) if seconds else None)
+        found = Assignment(*(backend.empty(rows.count, t) for t in ("int64", dtype) * (1 + rivals)))
         (own,) = small_rows(backend, centres).chunks()
         frame = view(backend.put(self.centre)), self.scale, None, 1.0, False, dtype == "float64"
-        outputs = view(squares), view(labels), view(found.seconds), self.by_products, others
+        outputs = self.by_products, *map(view, found)
         with Progress("Nearest centres", rows.source.rows, " rows") as progress:
             for first, matrix in rows.source.matrices():
                 pairs = backend.native.Pairs(own, view(matrix), *frame)
@@ -77,6 +74,13 @@ class Placement:
                     raise OutOfRange
                 progress.advance(len(matrix))
         return found
+
+    def challenge(self, rows: Rows, centres: Array, labels: Array, rivals: Array) -> None:
+        """Swaps each row's label with its rival, if that is now the nearer."""
+        backend, view = self.backend, self.backend.view
+        arguments = view(backend.put(centres)), self.scale, view(labels), view(rivals)
+        for chunk in rows.chunks():
+            backend.run("challenge", chunk, *arguments)
 
     def add_up(
         self,

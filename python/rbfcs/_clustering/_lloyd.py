@@ -1,4 +1,4 @@
-"""Lloyd's iteration with momentum. Most steps look only at the rows near a boundary."""
+"""Lloyd's iteration with momentum. Most steps cost two distances a row, not one for each centre."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from .._progress import passes
 from .._rows import Rows
 from ._survey import reweighted, subset
 
-_ACTIVE = 0.2  # of the rows
+_ACTIVE = 0.45  # of the rows
 _MOMENTUM = 0.8
-_PHASE_GAIN, _STEP_GAIN = 2e-3, 1e-4  # shares of the cost, below which more is not worth it
+_PHASE_GAIN, _STEP_GAIN = 1e-3, 3e-5  # shares of the cost, below which more is not worth it
 
 
 def means_of(totals: Totals, origins: Array, scale: float) -> tuple[Array, float]:
@@ -30,7 +30,7 @@ def improve(
     For k-median, each phase is k-means under the weights ``w / distance``, which bounds its cost.
     """
     for _ in passes("Clustering", phases):
-        found = placement.assign(rows, centres, seconds=steps > 0)
+        found = placement.assign(rows, centres, rivals=steps > 0)
         own = _for_medians(rows, found) if median and steps else rows
         records = placement.add_up(own, found.labels, centres)
         if not (totals := Totals.of(records)).members.all():
@@ -61,18 +61,19 @@ def _settle(
     cost: float,
     steps: int,
 ) -> tuple[Array, float]:
-    """Steps on the rows whose two nearest centres are most alike. Updates labels and records."""
+    """Steps in which doubtful rows choose between their two nearest. Updates labels and records."""
     doubts = found.squares / (found.seconds + 1e-37)
     some = to_numpy(doubts[:: rows.count // 2048 + 1])
     rank = int((1 - _ACTIVE) * len(some))
     positions = rows.backend.xp.where(doubts >= float(np.partition(some, rank)[rank]))[0]
     active, labels, last = subset(rows, positions), take(found.labels, positions), origins
-    momentum = _MOMENTUM
+    rivals, momentum = take(found.rivals, positions), _MOMENTUM
     for step in range(steps):
         ahead = centres
         if momentum and step + 1 < steps:
             ahead = centres + momentum * (centres - last)
-        previous, labels = labels, placement.assign(active, ahead).labels
+        previous = labels + 0
+        placement.challenge(active, ahead, labels, rivals)
         placement.add_up(active, labels, origins, records=records, previous=previous)
         last, before = centres, cost
         centres, cost = means_of(Totals.of(records), origins, placement.scale)

@@ -11,8 +11,8 @@ from ._lloyd import fill_empty, geometric_medians, improve, means_of
 from ._seeding import seed
 from ._survey import Survey
 
-_FIRST, _GROWTH, _AMPLE = 32, 6, 1000  # rows for each centre
-_PHASES, _STEPS, _LAST = 4, 10, 3
+_FIRST, _GROWTH, _AMPLE = 32, 8, 1000  # rows for each centre
+_PHASES, _LAST, _STEPS = 8, 5, 6  # phases on a sample and on all the rows; steps in each
 
 
 class Clustering(NamedTuple):
@@ -45,6 +45,10 @@ def partition(survey: Survey, size: int, median: bool, earlier: Array | None = N
         sample = survey.sample(count if 2.5 * count < rows.count else rows.count, 2 - median)
     phases, steps = (_LAST, _STEPS) if sample is rows else (1, 0)
     centres, labels, _ = improve(placement, rows, centres, median, phases, steps)
+    # Exact medians leave a few rows with the wrong one. On small data that shows, and is cheap.
+    for _ in range(3 if median and rows.count < 5000 else 0):
+        centres = geometric_medians(placement, rows, labels, centres)
+        labels = placement.assign(rows, centres).labels
     while True:
         if median:
             centres = geometric_medians(placement, rows, labels, centres)
@@ -53,5 +57,5 @@ def partition(survey: Survey, size: int, median: bool, earlier: Array | None = N
             return found
         squares = rows.backend.empty(rows.count)
         placement.add_up(rows, labels, centres, squares=squares)
-        centres = fill_empty(rows, centres, Assignment(labels, squares, None), found.totals.members)
+        centres = fill_empty(rows, centres, Assignment(labels, squares), found.totals.members)
         centres = means_of(placement.totals(rows, labels, centres), centres, placement.scale)[0]

@@ -1,4 +1,4 @@
-"""First centres: cut a sample into too many clusters, and merge the cheapest pairs.
+"""First centres: cut a sample into twice too many clusters, and merge the cheapest pairs.
 
 Cutting alone leaves natural clusters in pieces. Each step costs about ``log(size)`` distances for
 each row, where k-means++ costs ``size``.
@@ -12,16 +12,13 @@ from .._rows import Rows, small_rows
 from ._lloyd import improve, means_of
 from ._survey import Survey
 
-_SPARE = 0.3  # of the clusters wanted, made and then merged away
-_STEPS = 1
-
 
 def seed(
     survey: Survey, sample: Rows, size: int, median: bool, earlier: Array | None
 ) -> tuple[Placement, Array]:
     """The clusters of ``earlier`` centres, if there are any, are cut further."""
     host, backend = Backend(), sample.backend
-    wanted = min(size + int(_SPARE * size), sample.count)
+    wanted = min(2 * size, sample.count)
     first = np.zeros(sample.count, np.int64)
     if earlier is not None:
         first = to_numpy(survey.placement(0).assign(sample, earlier).labels)
@@ -39,8 +36,8 @@ def seed(
         if count == wanted and not placement.precise:
             break
     masses = totals.weights
-    if count > size and _STEPS:
-        centres, _, masses = improve(placement, sample, centres, median, 1, _STEPS - 1)
+    if count > size:
+        centres, _, masses = improve(placement, sample, centres, median, 1, 3)
     return placement, _merge(placement, centres, masses, size, median)
 
 
@@ -48,8 +45,9 @@ def _merge(placement: Placement, centres: Array, masses: Array, size: int, media
     """Ward's rule, among each centre's nearest, in a few rounds of disjoint pairs."""
     masses, most = np.maximum(masses, 1e-300), (len(centres) - size) // 2 + 1
     while (excess := len(centres) - size) > 0:
-        found = placement.assign(small_rows(placement.backend, centres), centres, others=True)
-        nearest, squares = to_numpy(found.labels), to_numpy(found.squares)
+        found = placement.assign(small_rows(placement.backend, centres), centres, rivals=True)
+        labels, _, rivals, squares = map(to_numpy, found)
+        nearest = np.where(labels == np.arange(len(centres)), rivals, labels)
         costs = (np.sqrt(squares) if median else squares) / (1 / masses + 1 / masses[nearest])
         free, pairs = [True] * len(centres), []
         cheapest = np.argsort(costs)[: 2 * min(excess, most)]

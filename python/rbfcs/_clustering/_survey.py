@@ -38,9 +38,9 @@ class Survey:
         self.rows, self.rng, backend = rows, rng, rows.backend
         pilot = rows.points(np.arange(0, rows.count, rows.count // 31 + 1))
         self.middle = np.sort(pilot, axis=0)[len(pilot) // 2]
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             size = float(np.abs(pilot - self.middle).max())
-        if size == np.inf:
+        if not size < np.inf:
             raise OutOfRange
         rough = Placement(backend, self.middle, scale_for(size or 1), True)
         self._squares, labels = backend.empty(rows.count), backend.zeros(rows.count, "int64")
