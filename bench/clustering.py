@@ -68,6 +68,8 @@ def measure(load, size, device):
             "faiss": lambda: with_faiss(array, size),
             "sklearn": lambda: KMeans(size, random_state=0).fit(array).cluster_centers_,
         }
+        if len(array) > 5 * 10**6:
+            del peers["sklearn"]  # it takes many minutes
         others["minibatch"] = lambda: MiniBatchKMeans(size, random_state=0).fit(array).cluster_centers_
         if array.shape[1] >= 128:
             others["super"] = lambda: with_superkmeans(array, size)

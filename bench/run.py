@@ -11,6 +11,7 @@ import clustering
 import coresets
 import kernel_sums
 import memory
+import networks
 import rbfcs
 import sampler
 import sampling
@@ -28,6 +29,7 @@ if __name__ == "__main__":
     coresets.register_all(arguments.data)
     bounds.register_all(arguments.data)
     clustering.register_all(arguments.data)
+    networks.register_all(arguments.data)
     sampler.register_all()
     memory.register_all()
     benchmark.main([sys.argv[0], *flags])

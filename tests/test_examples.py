@@ -72,3 +72,8 @@ def test_kernel_density(tmp_path):
 
 def test_anomalies():
     assert float(re.search(r"([\d.]+)% of", run_example("anomalies.py"))[1]) > 95
+
+
+def test_rbf_network():
+    before, after = map(float, re.findall(r": ([\d.]+)", run_example("rbf_network.py")))
+    assert after < before / 4

@@ -1,5 +1,8 @@
 """Coresets: small weighted subsets that stand in for a large data set."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from . import plot, reference
 from ._bounds import sensitivity_bounds
 from ._clustering import cluster_coreset
@@ -10,10 +13,17 @@ from ._evaluate import Evaluation, evaluate
 from ._kernel_sum import kernel_sum
 from ._l1_svd import L1SVD, l1_svd
 from ._lift import lift
+from ._networks._coresets import network_coreset, signed_coreset
 from ._sampling import AliasTable
 from ._scores import sensitivities
 from ._source import Batches
 from ._version import __version__
+
+if TYPE_CHECKING:
+    from . import nn as nn
+    from . import training as training
+    from ._networks._estimators import RBFClassifier as RBFClassifier
+    from ._networks._estimators import RBFRegressor as RBFRegressor
 
 __all__ = [
     "L1SVD",
@@ -29,10 +39,21 @@ __all__ = [
     "kernel_sum",
     "l1_svd",
     "lift",
+    "network_coreset",
     "plot",
     "reference",
     "sensitivities",
     "sensitivity_bounds",
     "set_num_threads",
     "show_config",
+    "signed_coreset",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """What needs torch or scikit-learn is imported on first use."""
+    if name in ("nn", "training"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in ("RBFClassifier", "RBFRegressor"):
+        return getattr(importlib.import_module(f"{__name__}._networks._estimators"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

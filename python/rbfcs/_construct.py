@@ -76,9 +76,7 @@ def coreset(
     rows, unit, *_ = distinct_rows(source, weights)
     chosen = choose_kernel(kernel, gamma, rows)
     settings = {"method": method, "kernel": kernel, "gamma": chosen.gamma}
-    settings |= {"size": size} if eps is None else {"eps": eps}
-    if weights is not None:
-        settings["weighted"] = True
+    settings |= ({"size": size} if eps is None else {"eps": eps}) | weighted(weights)
     try:
         ball = None
         if radius is not None:
@@ -93,10 +91,8 @@ def coreset(
             positions, masses, error = _measure(method, rows, chosen, ball, eps, key)
             settings |= {"guarantee": "measured", "error": error}
         elif method == "paper" and size is not None and size < rows.count:
-            scores = score_source(source, weights, None, norm=1, components=components, tol=1e-2)
-            positions, masses = map(to_numpy, importance_sample(backend, scores, size, key))
-            rows, unit = Rows(source, weights), 1.0
-            masses = masses * rows.host_weights()[positions]
+            rows, unit = given, 1.0
+            positions, masses = algorithm_1(rows, size, components, key)
         else:
             assert size is not None
             positions, masses = _build(method, rows, chosen, ball, size, np.random.default_rng(key))
@@ -114,10 +110,26 @@ def _build(
         return np.arange(rows.count), weights
     if method == "balanced":
         return Balancer(rows, kernel, ball, size, rng).build(size)
-    shuffle = rng.permutation(rows.count)
+    return uniform_rows(weights, size, rng)
+
+
+def uniform_rows(weights: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    shuffle = rng.permutation(len(weights))
     drawn, chances = draw_by(weights[shuffle], size, rng)
     order = np.argsort(positions := shuffle[drawn])
     return positions[order], (weights[positions] / chances)[order]
+
+
+def algorithm_1(rows: Rows, size: int, components: int | None, key: int) -> tuple[Array, Array]:
+    scores = score_source(rows.source, rows.weights, None, norm=1, components=components, tol=1e-2)
+    indices, factors = map(to_numpy, importance_sample(rows.backend, scores, size, key))
+    positions = indices if rows.order is None else np.searchsorted(to_numpy(rows.order), indices)
+    return positions, factors * rows.host_weights()[positions]
+
+
+def weighted(weights: Any) -> dict[str, bool]:
+    """The setting that stops ``evaluate`` from comparing with the unweighted rows."""
+    return {} if weights is None else {"weighted": True}
 
 
 def _measure(

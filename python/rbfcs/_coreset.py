@@ -20,13 +20,14 @@ class Coreset:
 
     Attributes:
         points: Rows of the data, in their own dtype and shape, none twice; or cluster centres.
-        weights: Positive, with a total near that of the data's weights.
+        weights: They total about the data's, and but for ``signed_coreset`` are positive.
         indices: Where the points are in the data, ascending, or ``None`` if they are centres.
         source_rows: How many rows the data had.
         columns: Its column names, if it had any.
         settings: How the coreset was built, such as its ``"kernel"`` and ``"gamma"``.
         shifts: For a clustering, its ``mean_shift``, ``max_shift`` and ``cost``.
         labels: For a clustering, each row's centre. They are not saved, pickled or merged.
+        targets: For ``network_coreset``, the points' own ``y``.
     """
 
     points: Array
@@ -37,6 +38,7 @@ class Coreset:
     settings: dict[str, Any]
     shifts: dict[str, float] | None = None
     labels: Array | None = None
+    targets: Array | None = None
 
     @property
     def mean_shift(self) -> float | None:
@@ -103,6 +105,8 @@ class Coreset:
         return Rows(source, backend.put(self.weights))
 
     def _sums(self, label: str, queries: Any, log: bool) -> Array:
+        if log and self.settings.get("signed"):
+            raise ValueError(f"{label}: a signed coreset's sums have no logarithm")
         asked = as_source(label, queries)
         home = asked.backend
         if home.device is None and asked.matrix is not None:

@@ -58,6 +58,8 @@ def evaluate(
     """
     if not isinstance(core, Coreset):
         raise TypeError(f"evaluate: core must be a Coreset, got {type(core).__name__}")
+    if core.settings.get("signed"):
+        raise ValueError("evaluate: a signed coreset's sums cross 0, and have no relative error")
     rng = np.random.default_rng(random_key("evaluate: seed", seed))
     source = as_source("evaluate: x", x)
     own, kernel = core._rows(source.backend), core._kernel()

@@ -59,7 +59,8 @@ class Space:
     ) -> Array:
         """For each query, ``sum(w k)``; with ``moments``, then ``sum(w k p)`` as placed."""
         view = self.backend.view
-        sums = self.backend.zeros((len(queries), 1 + moments * rows.source.columns))
+        outputs = 1 if rows.weights is None else math.prod(rows.weights.shape[1:])
+        sums = self.backend.zeros((len(queries), outputs + moments * rows.source.columns))
         for part, pairs in self._pairs(rows, queries, offsets, weight_scale, moments):
             own = None if shifts is None else shifts[part]
             self._run("kernel_sums", pairs, *self._terms(), view(own), view(sums[part]))

@@ -14,7 +14,7 @@ from ._backend import dtype_name, to_numpy
 
 _FORMAT = 1
 _HEADER = "rbfcs"
-_ARRAYS = ("points", "weights", "indices")
+_ARRAYS = ("points", "weights", "indices", "targets")
 _PLAIN = {"source_rows": int, "columns": list | None, "settings": dict, "shifts": dict | None}
 
 
@@ -68,8 +68,7 @@ def _read(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if not all(isinstance(header.get(name), kind) for name, kind in _PLAIN.items()):
         raise ValueError("its header is malformed")
     count = len(arrays["points"])
-    vectors = [arrays["weights"], *(arrays[name] for name in arrays if name != "points")]
-    if any(array.shape != (count,) for array in vectors):
+    if arrays["weights"].ndim != 1 or any(len(array) != count for array in arrays.values()):
         raise ValueError("its arrays don't match")
     return header, arrays
 

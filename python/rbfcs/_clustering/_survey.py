@@ -32,7 +32,7 @@ def reweighted(rows: Rows, weights: Array | None) -> Rows:
 
 
 class Survey:
-    """One pass over distinct ``rows``, for their distances from a point in their midst."""
+    """One pass over the ``rows``, for their distances from a point in their midst."""
 
     def __init__(self, rows: Rows, rng: np.random.Generator) -> None:
         self.rows, self.rng, backend = rows, rng, rows.backend
@@ -66,18 +66,22 @@ class Survey:
         by_products = resolved and square > 1e-3 * self._spread and len(self.middle) > 3
         return dataclasses.replace(self._placement, precise=not resolved, by_products=by_products)
 
+    def squares(self) -> Array:
+        """Each row's squared distance from the middle, on the host and in units of its own."""
+        return to_numpy(self._squares)
+
     def farthest(self, count: int) -> Array:
         """The positions of the rows that lie farthest out."""
-        return np.argpartition(to_numpy(self._squares), -count)[-count:]
+        return np.argpartition(self.squares(), -count)[-count:]
 
     def sample(self, count: int, power: int = 2) -> Rows:
         """Half by weight, and half by cost about the middle, so that outlying rows are in it."""
         if 1.5 * count >= self.rows.count:
             return self.rows
         if self._importance is None:
-            self._weights, costs = self.rows.host_weights(), to_numpy(self._squares)
+            self._weights, costs = self.rows.host_weights(), self.squares()
             costs = self._weights * (costs if power == 2 else np.sqrt(costs))
-            costs *= self.weight / costs.sum()
+            costs *= self.weight / (costs.sum() or 1)
             self._importance = np.add(costs, self._weights, out=costs)
         positions, chances = draw_by(self._importance, count, self.rng)
         return subset(self.rows, positions, self._weights[positions] / chances)

@@ -1,0 +1,1 @@
+"""RBF networks: coresets for their losses, and estimators that fit on them."""
