@@ -69,8 +69,9 @@ def measure(load, size, device):
             "sklearn": lambda: KMeans(size, random_state=0).fit(array).cluster_centers_,
         }
         if len(array) > 5 * 10**6:
-            del peers["sklearn"]  # it takes many minutes
-        others["minibatch"] = lambda: MiniBatchKMeans(size, random_state=0).fit(array).cluster_centers_
+            del peers["sklearn"]  # both of scikit-learn's take many minutes
+        else:
+            others["minibatch"] = lambda: MiniBatchKMeans(size, random_state=0).fit(array).cluster_centers_
         if array.shape[1] >= 128:
             others["super"] = lambda: with_superkmeans(array, size)
     times, results = race(calls | peers | others, rounds=1 if array.size * size > 10**8 else 3)

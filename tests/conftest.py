@@ -2,6 +2,9 @@
 
 import contextlib
 import ctypes
+import pathlib
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -21,6 +24,13 @@ def _one_thread_for_the_reference():
     torch.set_num_threads(1)
     with threadpoolctl.threadpool_limits(1):
         yield
+
+
+def torchrun(ranks, script, *arguments):
+    """What a script printed. Its path is from the project's root."""
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*launch, f"--nproc-per-node={ranks}", pathlib.Path(__file__).parents[1] / script]
+    return subprocess.check_output([*command, *arguments], text=True, timeout=900)
 
 
 class Place:
@@ -67,7 +77,7 @@ def emulate_cuda(monkeypatch):
 
     monkeypatch.setattr(_native, "load", lambda name: native if name == "cuda" else load(name))
     monkeypatch.setattr(_backend, "_is_cuda", lambda tensor: True)
-    monkeypatch.setattr(_backend, "_cuda_is_built", lambda: True)
+    monkeypatch.setattr(_backend, "cuda_is_built", lambda: True)
     monkeypatch.setattr(_blas, "_cublas", lambda: EmulatedCublas(native.__file__))
     monkeypatch.setattr(torch, "empty", poisoned)
     monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)

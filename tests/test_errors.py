@@ -124,6 +124,6 @@ def test_a_sentinel_is_scored_right_or_named(rng, rows, sentinel):
 
 def test_a_cuda_tensor_on_a_build_without_cuda(monkeypatch):
     monkeypatch.setattr(_backend, "_is_cuda", lambda tensor: True)
-    monkeypatch.setattr(_backend, "_cuda_is_built", lambda: False)
+    monkeypatch.setattr(_backend, "cuda_is_built", lambda: False)
     with pytest.raises(RuntimeError, match=r"built without CUDA.*RBFCS_CUDA=ON pip install"):
         rbfcs.sensitivities(torch.eye(3))

@@ -10,6 +10,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from conftest import torchrun
+
 ROOT = pathlib.Path(__file__).parent.parent
 
 
@@ -77,3 +79,13 @@ def test_anomalies():
 def test_rbf_network():
     before, after = map(float, re.findall(r": ([\d.]+)", run_example("rbf_network.py")))
     assert after < before / 4
+
+
+def test_ranks():
+    printed = torchrun(2, "examples/ranks.py")
+    assert "total 7.0" in printed and "200 of 300,000 rows" in printed
+
+
+def test_dask():
+    printed = run_example("dask_array.py")
+    assert "100 of 400,000 rows" in printed and float(re.search(r"([\d.]+)% off", printed)[1]) < 0.5

@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers
 
+from conftest import torchrun
 from rbfcs.training import CoresetSampler
 from rbfcs.training.transformers import CoresetTrainer
 
@@ -23,11 +24,7 @@ REFUSALS = {
 
 @pytest.mark.parametrize("framework", REFUSALS)
 def test_two_ranks_and_resumes(framework, tmp_path):
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-    script = pathlib.Path(__file__).with_name("loops.py")
-    subprocess.run(
-        [*launch, "--local-addr=127.0.0.1", script, framework, tmp_path], check=True, timeout=600
-    )
+    torchrun(2, "tests/loops.py", framework, tmp_path)
     ranks = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1)]
 
     lengths = [3, 3, 3, 3] if framework == "trainer" else [12, 3, 3, 3]

@@ -39,7 +39,7 @@ struct Chunk : Selection {
  private:
   RBFCS_HD int64_t first_from(int64_t global, int64_t begin, int64_t end) const {
     if (!order) return lesser(greater(global, begin), end);
-    if (order[begin] >= global) return begin;
+    if (begin == end || order[begin] >= global) return begin;
     if (order[end - 1] < global) return end;
     return first_where(begin, end, [&](int64_t position) { return order[position] >= global; });
   }

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import plot, reference
+from . import distributed, plot, reference
 from ._bounds import sensitivity_bounds
 from ._clustering import cluster_coreset
 from ._config import get_num_threads, set_num_threads, show_config
@@ -13,10 +13,12 @@ from ._evaluate import Evaluation, evaluate
 from ._kernel_sum import kernel_sum
 from ._l1_svd import L1SVD, l1_svd
 from ._lift import lift
+from ._merging import merge
 from ._networks._coresets import network_coreset, signed_coreset
 from ._sampling import AliasTable
 from ._scores import sensitivities
 from ._source import Batches
+from ._stream import CoresetStream
 from ._version import __version__
 
 if TYPE_CHECKING:
@@ -30,15 +32,18 @@ __all__ = [
     "AliasTable",
     "Batches",
     "Coreset",
+    "CoresetStream",
     "Evaluation",
     "__version__",
     "cluster_coreset",
     "coreset",
+    "distributed",
     "evaluate",
     "get_num_threads",
     "kernel_sum",
     "l1_svd",
     "lift",
+    "merge",
     "network_coreset",
     "plot",
     "reference",
@@ -48,6 +53,9 @@ __all__ = [
     "show_config",
     "signed_coreset",
 ]
+
+# Pickles then name these by their public paths, which don't change.
+Coreset.__module__ = CoresetStream.__module__ = __name__
 
 
 def __getattr__(name: str) -> Any:

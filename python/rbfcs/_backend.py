@@ -66,6 +66,10 @@ def take(array: Array, indices: Array) -> Array:
     return torch.from_numpy(take(to_numpy(bits), to_numpy(indices))).view(array.dtype)
 
 
+def copy_of(array: Array) -> Array:
+    return array.copy() if isinstance(array, np.ndarray) else array.clone(memory_format=_torch().contiguous_format)
+
+
 def matrix_view(array: Array, columns: int) -> Array | None:
     """The rows with trailing axes flattened, if native code can read them without a copy."""
     tensor = not isinstance(array, np.ndarray)
@@ -150,41 +154,47 @@ class Backend:
         """float64 sums between consecutive host ``offsets``, or of everything."""
         if offsets is None:
             return values.sum(dtype=np.float64, keepdims=True)
-        return np.add.reduceat(values, offsets[:-1], dtype=np.float64)
+        sums, filled = np.zeros(len(offsets) - 1), np.diff(offsets) > 0
+        sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.float64)
+        return sums
 
 
 class CudaBackend(Backend):
     """A GPU, on the stream that is current for it."""
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, gpu: Any, device: Any) -> None:
         torch = self.xp = _torch()
-        self.device = device
+        self.gpu, self.device = gpu, device
         self.native = _native.load("cuda")
         self._context = self.native.Context(
             1,
-            device.index or 0,
-            torch.cuda.current_stream(device).cuda_stream,
-            lambda size: torch.empty(size, dtype=torch.uint8, device=device),
+            gpu.index or 0,
+            torch.cuda.current_stream(gpu).cuda_stream,
+            lambda size: torch.empty(size, dtype=torch.uint8, device=gpu),
         )
 
     def run(self, operation: str, *arguments: Any, blas: bool = False) -> Any:
         if blas:
             _blas.load_cublas(self.native)
-        with self.xp.cuda.device(self.device):
+        with self.xp.cuda.device(self.gpu):
             return getattr(self.native, operation)(self._context, *arguments)
 
     def empty(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
-        return self.xp.empty(shape, dtype=getattr(self.xp, dtype), device=self.device)
+        return self.xp.empty(shape, dtype=getattr(self.xp, dtype), device=self.gpu)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
-        return self.xp.zeros(shape, dtype=getattr(self.xp, dtype), device=self.device)
+        return self.xp.zeros(shape, dtype=getattr(self.xp, dtype), device=self.gpu)
 
     def arange(self, count: int) -> Array:
-        return self.xp.arange(count, device=self.device)
+        return self.xp.arange(count, device=self.gpu)
 
     def put(self, array: Array) -> Array:
         # The copy is writable and has no negative stride, as torch requires.
-        return self.result(array.copy() if isinstance(array, np.ndarray) else array)
+        own = array.copy() if isinstance(array, np.ndarray) else array
+        return self.xp.as_tensor(own, device=self.gpu)
+
+    def result(self, array: Array) -> Array:
+        return to_numpy(array) if self.device is None else super().result(array)
 
     def sort_codes(self, codes: Array, count: int) -> Array:
         return self.xp.argsort(astype(codes, "int16" if count < 2**15 else "int64"), stable=True)
@@ -205,17 +215,21 @@ def backend_for(label: str, value: object) -> Backend:
     tensor: Any = value
     if not _is_cuda(tensor):
         return Backend(tensor.device)
-    if not _cuda_is_built():
+    check_cuda_is_built(f"{label} is a CUDA tensor")
+    return CudaBackend(tensor.device, tensor.device)
+
+
+def check_cuda_is_built(cause: str) -> None:
+    if not cuda_is_built():
         raise RuntimeError(
-            f"{label} is a CUDA tensor, but this rbfcs was built without CUDA. Put nvcc on PATH "
-            "and run `RBFCS_CUDA=ON pip install --force-reinstall --no-deps --no-cache-dir .` in "
-            "its source folder, or pass the tensor's .cpu()"
+            f"{cause}, but this rbfcs was built without CUDA. Put nvcc on PATH and run "
+            "`RBFCS_CUDA=ON pip install --force-reinstall --no-deps --no-cache-dir .` in its "
+            "source folder, or keep to the CPU"
         )
-    return CudaBackend(tensor.device)
 
 
 @functools.cache
-def _cuda_is_built() -> bool:
+def cuda_is_built() -> bool:
     return _native.is_built("cuda")
 
 

@@ -56,6 +56,16 @@ class Balancer:
         order = np.argsort(positions)
         return positions[order], weights[order]
 
+    def sample(self, count: int) -> tuple[Array, Array]:
+        """The same for a plain draw by importance, in which each cell keeps its weight."""
+        members, offsets = self._cells.members, self._cells.offsets
+        drawn, chances = draw_by(self.importance[members], count, self._rng)
+        weights, cells = self._weights[members[drawn]] / chances, np.searchsorted(offsets, drawn, "right") - 1
+        masses = np.add.reduceat(self._weights[members], offsets[:-1])
+        weights *= masses[cells] / np.bincount(cells, weights)[cells]
+        order = np.argsort(members[drawn])
+        return members[drawn][order], weights[order] * (masses.sum() / weights.sum())
+
     def _divide(self, size: int) -> list[tuple[Array, int]]:
         """Compact parts of equal importance: their positions, cell after cell, and their quotas."""
         cells, count = self._cells, -(-size // _PART)

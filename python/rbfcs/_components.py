@@ -28,11 +28,15 @@ def principal_source(source: Source, weights: Array | None, count: int, tol: flo
         found = _by_covariance(rows, count, tol) or _by_span(rows, count, tol)
     if found is None:
         return source
-    projected = _Projected(source, *found)
-    if source.rows * projected.columns > _STORED:
-        return projected
-    parts = [chunk for _, chunk in projected.chunks()]
-    return ArraySource(source.label, source.backend, source.backend.xp.concatenate(parts))
+    found[2][...] = source.peers.gather(found[2])[0]  # a direction's sign is arbitrary
+    projected: Source = _Projected(source, *found)
+    with source.peers.together():
+        if source.rows * projected.columns <= _STORED:
+            parts = [source.backend.empty((0, projected.columns), projected.dtype)]
+            parts += [chunk for _, chunk in projected.chunks()]
+            projected = ArraySource(source.label, source.backend, source.concatenate(parts))
+    projected.peers = source.peers
+    return projected
 
 
 _Found = tuple[Model, Array, Array]  # the frame, and in its units the mean and the directions
@@ -85,8 +89,10 @@ def _by_iteration(rows: Rows, count: int, tol: float, precise: bool) -> _Found |
         functions = np.zeros((len(fresh) + 1, columns + 2))
         functions[0, 0], functions[1:, 1:-1] = 1, fresh
         sums = backend.zeros(functions.shape)
-        for _, _, projection in model.projections(rows, functions, precise):
-            backend.run("apply_gram", projection, backend.view(sums), blas=True)
+        with rows.source.peers.together():
+            for _, _, projection in model.projections(rows, functions, precise):
+                backend.run("apply_gram", projection, backend.view(sums), blas=True)
+        rows.source.peers.reduce(sums, "SUM")
         products = to_numpy(sums)[:, 1:-1]
         if not np.isfinite(products).all():
             if precise:
@@ -123,6 +129,7 @@ class _Projected(Source):
         self._precise = model.precise or not 1e-20 < frame.scale < 1e20
         example = np.empty((0, len(directions)), "float64" if self._precise else "float32")
         super().__init__(parent.label, parent.backend, example, parent.rows)
+        self.in_memory = parent.in_memory
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         backend, step = self.backend, max(1, _STORED // 4 // self.columns)

@@ -1,5 +1,6 @@
 """Kernel coresets."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -21,6 +22,8 @@ from ._sampling import importance_sample, random_key
 from ._scores import check_components, score_source
 from ._search import Comparison
 from ._source import as_source
+from ._thinning import pool_size, thin
+from ._transfer import on_device
 from ._systematic import draw_by
 
 _MARGIN = 0.7  # of eps, since a search can miss the very worst query
@@ -41,6 +44,7 @@ def coreset(
     method: str = "balanced",
     components: int | None = None,
     seed: int | None = None,
+    device: Any = None,
 ) -> Coreset:
     """A few weighted rows of ``x`` whose kernel sums are near those of all the rows.
 
@@ -67,11 +71,22 @@ def coreset(
     if center is not None and radius is None:
         raise ValueError("coreset: center needs a radius")
     key = random_key("coreset: seed", seed)
-    source = as_source("coreset: x", x)
+    source = on_device("coreset", as_source("coreset: x", x), device)
     backend = source.backend
     weights = as_weights("coreset: weights", weights, source.rows, backend)
 
     source.check_finite()
+    if size and method == "balanced" and radius is None and (count := pool_size(source, size)):
+        rng = np.random.default_rng(key)
+        try:
+            pool, masses, indices, chosen = thin(source, weights, kernel, gamma, count, rng)
+        except OutOfRange:
+            raise refuse_range(Kernel(kernel, gamma or 1), source) from None
+        core = coreset(pool, size, weights=masses, kernel=kernel, gamma=chosen.gamma, seed=key)
+        del core.settings["weighted"]
+        core.settings.update(weighted(weights))
+        indices = backend.result(backend.put(indices[to_numpy(core.indices)]))
+        return dataclasses.replace(core, indices=indices, source_rows=source.rows, columns=source.names)
     given = select_rows(source, weights)
     rows, unit, *_ = distinct_rows(source, weights)
     chosen = choose_kernel(kernel, gamma, rows)

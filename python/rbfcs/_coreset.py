@@ -11,7 +11,8 @@ from ._inputs import narrow
 from ._kernel import Kernel
 from ._kernel_sum import sums_for_caller
 from ._rows import Rows
-from ._source import ArraySource, as_queries, as_source
+from ._source import ArraySource, as_source
+from ._transfer import as_queries, on_device
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -18,7 +18,8 @@ from ._placement import OutOfRange
 from ._rows import Rows
 from ._sampling import random_key
 from ._search import Comparison, Findings
-from ._source import as_queries, as_source
+from ._source import as_source
+from ._transfer import as_queries, on_device
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ def evaluate(
     queries: Any = None,
     mmd: bool = False,
     seed: int | None = 0,
+    device: Any = None,
 ) -> Evaluation:
     """Compares ``core`` with the rows ``x`` and their ``weights``, under the coreset's own kernel.
 
@@ -61,7 +63,7 @@ def evaluate(
     if core.settings.get("signed"):
         raise ValueError("evaluate: a signed coreset's sums cross 0, and have no relative error")
     rng = np.random.default_rng(random_key("evaluate: seed", seed))
-    source = as_source("evaluate: x", x)
+    source = on_device("evaluate", as_source("evaluate: x", x), device)
     own, kernel = core._rows(source.backend), core._kernel()
     as_queries("evaluate: x", source, own.source)
     weights = as_weights("evaluate: weights", weights, source.rows, source.backend)

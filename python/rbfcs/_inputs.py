@@ -90,12 +90,12 @@ def check_finite(label: str, matrices: Iterable[tuple[int, Array]]) -> None:
     for first, matrix in matrices:
         step = max(1, _BLOCK // matrix.shape[1])
         for start in range(0, len(matrix), step):
-            bad = ~namespace(matrix).isfinite(matrix[start : start + step])
-            found = int(bad.sum())
-            if found and not count:
-                row, column = np.argwhere(to_numpy(bad))[0]
-                place = f"row {first + start + row}, column {column}"
-            count += found
+            finite = namespace(matrix).isfinite(matrix[start : start + step])
+            if finite.all():
+                continue
+            bad = np.argwhere(~to_numpy(finite))
+            place = place or f"row {first + start + bad[0, 0]}, column {bad[0, 1]}"
+            count += len(bad)
     if count:
         values = "value," if count == 1 else "values, the first"
         raise ValueError(f"{label} has {count} non-finite {values} at {place}")
@@ -123,8 +123,9 @@ def refuse_masses(label: str, masses: Array) -> ValueError:
 
 
 def as_weights(
-    label: str, value: Any, rows: int, backend: Backend, *, signed: bool = False
+    label: str, value: Any, rows: int, backend: Backend, *, signed: bool = False, part: bool = False
 ) -> Array | None:
+    """A ``part`` of the data may have no weight at all."""
     if value is None:
         return None
     array = as_numbers(label, value)
@@ -135,6 +136,8 @@ def as_weights(
     )
     sizes = abs(weights) if signed else weights
     largest = float(sizes.max())
+    if part and largest == 0 == float(sizes.min()):
+        return weights
     if not (float(sizes.min()) >= 0 and 0 < largest < math.inf):
         raise refuse_masses(label, sizes)
     if not 1e-280 < largest < 1e280:

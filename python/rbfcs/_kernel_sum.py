@@ -12,7 +12,8 @@ from ._kernel import Kernel, check_kernel
 from ._pairs import Space, refuse_range
 from ._placement import OutOfRange
 from ._rows import Rows, select_rows
-from ._source import Source, as_queries, as_source
+from ._source import Source, as_source
+from ._transfer import as_queries, on_device
 
 
 @opaque_to_compilers
@@ -24,6 +25,7 @@ def kernel_sum(
     kernel: str = "gaussian",
     gamma: float,
     log: bool = False,
+    device: Any = None,
 ) -> Array:
     """``sum(w * k(p, q))`` over the rows ``p`` of ``x``, for each row ``q`` of ``queries``.
 
@@ -33,7 +35,7 @@ def kernel_sum(
     under ``|w|``. ``log=True`` gives the logarithm, which stays accurate where the sum underflows.
     """
     check_kernel("kernel_sum", kernel, check_number("kernel_sum: gamma", gamma))
-    source = as_source("kernel_sum: x", x)
+    source = on_device("kernel_sum", as_source("kernel_sum: x", x), device)
     weights = as_weights(
         "kernel_sum: weights", weights, source.rows, source.backend, signed=not log
     )

@@ -67,7 +67,7 @@ def _span(rows: Rows, basis: Basis, tol: float) -> Model:
 def _iterate(model: Model, rows: Rows, tol: float, scores: Array) -> None:
     backend = rows.backend
     model.precise |= tol < 1e-3
-    state = backend.empty(rows.count, "float64" if model.precise else "float32")
+    state = rows.source.scratch(rows.count, "float64" if model.precise else "float32")
     views = backend.view(state), backend.view(scores)
     for _ in passes("Lewis weights", _MAX_PASSES):
         model.sweep(rows, "lewis_pass", *views)
@@ -78,7 +78,9 @@ def _iterate(model: Model, rows: Rows, tol: float, scores: Array) -> None:
             return
         if report & _NEEDS_DOUBLE and not model.precise:
             model.precise = True
-            state = astype(state, "float64")
+            coarse, state = state, rows.source.scratch(rows.count, "float64")
+            state[:] = coarse
+            del coarse
             views = backend.view(state), views[1]
     raise _Unresolved
 
@@ -88,7 +90,7 @@ def _start(rows: Rows, basis: Basis, tol: float) -> Model:
     width = rows.source.columns + 2
     if stride := _sample_stride(rows, width):
         sample = rows.sample(stride)
-        rough = math.sqrt(width * sample.groups / sample.count)  # the sample's own error
+        rough = math.sqrt(width * sample.groups / sample.source.peers.total(sample.count))  # the sample's own error
         rough = min(max(rough, 1e-2), 0.1)
         with contextlib.suppress(_Unresolved):
             model = _start(sample, basis, rough)
@@ -111,16 +113,17 @@ def _sample_stride(rows: Rows, width: int) -> int:
     """How many rows each sampled one stands for, or 0 where a sample would save nothing."""
     enough = max(512, 8 * width)
     least = 4 if width >= 256 else 16  # on wide rows even a large share saves a pass in float64
-    if rows.count < least * enough:
+    if (count := rows.source.peers.total(rows.count)) < least * enough:
         return 0
-    wanted = max(16, rows.count // max(enough, min(1 << 19, (1 << 23) // width)))
-    stride = min(wanted, int(rows.sizes().min()) // enough)
+    wanted = max(16, count // max(enough, min(1 << 19, (1 << 23) // width)))
+    stride = min(wanted, int(rows.source.peers.total(rows.sizes()).min()) // enough)
     return stride if stride >= max(least, wanted // 4) else 0
 
 
 def explain(source: Source, tol: float) -> ValueError:
     """The error for rows that could not be resolved."""
-    source.check_finite()
+    with source.peers.together():
+        source.check_finite()
     size, place = -1.0, ""
     for first, matrix in source.matrices():
         for start in range(0, len(matrix), step := max(1, (1 << 20) // source.columns)):

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._backend import Array, to_numpy
+from ._backend import Array, copy_of, to_numpy
 from ._rows import Rows
 
-_FRAMES, _FACTORS, _SUMS = range(3)
+_FRAMES, _FACTORS, _SUMS, _NOISES = range(4)
+_PEAKS = 4  # the totals that combine by maximum
 
 
 class Basis(enum.IntEnum):
@@ -44,6 +45,7 @@ class Model:
 
     def __init__(self, rows: Rows, basis: Basis, *, factored: bool = True) -> None:
         self.backend = backend = rows.backend
+        self._peers = rows.source.peers
         self.groups, self.columns = rows.groups, rows.source.columns
         self.wide = self.columns + 2 > backend.native.FUSED_WIDTH
         self.precise = False  # whether float32 has proved too coarse for these rows
@@ -55,33 +57,55 @@ class Model:
         sample = backend.view(
             backend.empty(self.groups * self.columns * backend.native.SURVEY_ROWS)
         )
-        for chunk in rows.chunks():
+        for chunk in rows.pilot().chunks():
             backend.run("survey_pass", chunk, sample)
         backend.run("survey_step", chunk, sample, self.handle, basis)
 
-    def _records(self, which: int) -> Array:
+    def _part(self, which: int) -> Array:
         start, size = self.groups * sum(self._sizes[:which]), self._sizes[which]
-        return to_numpy(self._state[start : start + self.groups * size]).reshape(-1, size)
+        return self._state[start : start + self.groups * size].reshape(-1, size)
+
+    def _records(self, which: int) -> Array:
+        return to_numpy(self._part(which))
 
     def begin(self, rows: Rows, tol: float) -> None:
-        totals = None
-        if rows.weights is not None:
+        backend, totals, least = self.backend, None, 1.0
+        if rows.weights is not None and rows.count:
             weights = rows.by_position(rows.weights)
-            totals = self.backend.segment_sums(weights, rows.offsets)
-            self.precise |= float(weights.min()) < 1e-30 * float(totals.max())  # would underflow
-        self.backend.run(
-            "weigh_groups", rows.selection, self.handle, self.backend.view(totals), tol
-        )
+            totals, least = backend.segment_sums(weights, rows.offsets), float(weights.min())
+        elif self._peers.count > 1:
+            totals, least = backend.put(rows.sizes().astype(np.float64)), 1 if rows.count else np.inf
+        if totals is not None:
+            self._peers.reduce(totals, "SUM")
+            least = min(self._peers.gather(least))
+            self.precise |= least < 1e-30 * float(totals.max())  # would underflow
+        backend.run("weigh_groups", rows.selection, self.handle, backend.view(totals), tol)
 
-    def sweep(self, rows: Rows, operation: str, *arguments: Any) -> None:
-        for chunk in rows.chunks():
-            self.backend.run(operation, chunk, self.handle, *arguments, blas=self.wide)
+    def sweep(self, rows: Rows, operation: str, *arguments: Any, blas: bool = False) -> None:
+        with self._peers.together():
+            for chunk in rows.chunks():
+                self.backend.run(operation, chunk, self.handle, *arguments, blas=blas or self.wide)
+        if self._peers.count == 1:
+            return
+        if operation == "noise_pass":
+            return self._peers.reduce(self._part(_NOISES), "SUM")
+        sums = self._part(_SUMS)
+        self._peers.reduce(peaks := copy_of(sums[:, :_PEAKS]), "MAX")
+        self._peers.reduce(sums, "SUM")
+        sums[:, :_PEAKS] = peaks
 
     def step(self, *, spanning: bool) -> int:
         precise = spanning or self.precise
-        return int(
-            self.backend.run("step", self.handle, self.groups, spanning, precise, blas=self.wide)
-        )
+        report = self.backend.run("step", self.handle, self.groups, spanning, precise, blas=self.wide)
+        return int(self._agree(report))
+
+    def _agree(self, verdict: int) -> int:
+        """Unlike processors round differently, so every rank goes on from the first one's step."""
+        if self._peers.count == 1:
+            return verdict
+        self._peers.broadcast(self._state[: self.groups * sum(self._sizes[:_SUMS])])
+        self._peers.broadcast(shared := np.array([int(verdict)]))
+        return int(shared[0])
 
     def least_rank(self) -> int:
         return int(self._records(_FRAMES)[:, 3].min())
@@ -89,9 +113,8 @@ class Model:
     def spans(self, rows: Rows) -> bool:
         """Whether the directions that a sample lacked are lacking in all these rows too."""
         self.backend.run("doubt_drops", self.handle, self.groups)
-        for chunk in rows.chunks():
-            self.backend.run("confirm_pass", chunk, self.handle, blas=True)
-        return bool(self.backend.run("drops_stand", self.handle, self.groups))
+        self.sweep(rows, "confirm_pass", blas=True)
+        return bool(self._agree(self.backend.run("drops_stand", self.handle, self.groups)))
 
     def projections(
         self, rows: Rows, functions: Array, precise: bool

@@ -1,5 +1,6 @@
 """The rows of a source that take part in a pass: their weights, and their groups."""
 
+import importlib
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ._backend import Array, Backend, astype, dtype_name, namespace, take, to_numpy
 from ._inputs import as_array, check_beside
+from ._peers import ALONE, Peers
 from ._source import ArraySource, Source
 
 _BLOCK = 1 << 20  # values
@@ -39,13 +41,34 @@ class Rows:
 
     def chunks(self) -> Iterable[Any]:
         """One pass, as native chunks."""
+        if self.count == 0 and self.source.in_memory:
+            return []
         return self._whole or itertools.starmap(self.chunk, self.source.matrices())
 
     def chunk(self, first: int, matrix: Array) -> Any:
         return self.backend.native.Chunk(self.selection, self.backend.view(matrix), first)
 
     def sizes(self) -> Array:
+        """Of the groups, on this rank."""
         return np.array([self.count]) if self.offsets is None else np.diff(self.offsets)
+
+    def pilot(self) -> "Rows":
+        """A few rows of every group that all the ranks share, or on one rank, the rows themselves."""
+        peers, sizes = self.source.peers, self.sizes()
+        if peers.count == 1:
+            return self
+        counts = -(-32 * sizes // peers.total(sizes))
+        groups = np.repeat(np.arange(self.groups), counts)
+        shares = (np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups] + 0.5) / counts[groups]
+        positions = (np.cumsum(sizes) - sizes)[groups] + (shares * sizes[groups]).astype(np.int64)
+        with peers.together():
+            own = to_numpy(self.source.take(self.indices(positions)))
+        parts, groups = map(np.concatenate, zip(*peers.gather((own, groups)), strict=True))
+        rows = self.backend.put(parts[np.argsort(groups, kind="stable")])
+        if self.source.stored == "bfloat16":  # whose rounding the frame must know
+            rows = astype(importlib.import_module("torch").as_tensor(rows), "bfloat16")
+        offsets = np.append(0, np.cumsum(np.bincount(groups)))
+        return Rows(ArraySource(self.source.label, self.backend, rows), None, None, offsets)
 
     def by_position(self, by_row: Array) -> Array:
         return by_row if self.order is None else take(by_row, self.order)
@@ -94,7 +117,9 @@ class Rows:
     def gather(self, positions: Array, offsets: Array | None) -> "Rows":
         """A copy in memory of the rows at these positions, in groups that start at ``offsets``."""
         indices = self.indices(positions)
-        source = ArraySource(self.source.label, self.backend, self.source.take(indices))
+        with self.source.peers.together():
+            source = ArraySource(self.source.label, self.backend, self.source.take(indices))
+        source.peers = self.source.peers
         return Rows(
             source, None if self.weights is None else take(self.weights, indices), None, offsets
         )
@@ -117,23 +142,39 @@ def small_rows(backend: Backend, points: Array, weights: Array | None = None) ->
 def select_rows(source: Source, weights: Array | None, codes: Array | None = None) -> Rows:
     """``codes`` are the rows' groups, from ``as_codes``."""
     backend, used = source.backend, None
-    if weights is not None and float(weights.min()) <= 0:
-        source.check_finite()  # no pass will read the rows of weight 0
-        used = weights != 0
+    with source.peers.together():
+        if weights is not None and float(weights.min()) <= 0:
+            source.check_finite()  # no pass will read the rows of weight 0
+            used = weights != 0
     if codes is None:
         return Rows(source, weights, None if used is None else backend.xp.where(used)[0])
     if used is not None:
         codes *= used  # unused rows sort first
     sizes = to_numpy(backend.xp.bincount(codes))
+    sizes = np.pad(sizes, (0, max(source.peers.gather(len(sizes))) - len(sizes)))
     order = backend.sort_codes(codes, len(sizes))[int(sizes[0]) :]
-    offsets = np.concatenate([[0], np.cumsum(sizes[1:][sizes[1:] > 0])])
+    offsets = np.concatenate([[0], np.cumsum(sizes[1:][source.peers.total(sizes)[1:] > 0])])
     return Rows(source, weights, order, offsets)
 
 
-def as_codes(label: str, value: Any, rows: int, backend: Backend) -> Array | None:
-    """Labels of any type, as a new array of integers from 1 to at most ``rows``."""
-    if value is None:
-        return None
+def as_codes(
+    label: str, value: Any, rows: int, backend: Backend, peers: Peers = ALONE
+) -> Array | None:
+    """Labels of any type, as a new array of integers from 1 to at most the number of rows."""
+    if peers.count == 1:
+        return None if value is None else _own_codes(label, value, rows, backend)
+    names, places = [], np.empty(0, np.int64)
+    with peers.together():
+        if value is not None and rows:
+            codes = to_numpy(_own_codes(label, value, rows, backend))
+            _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+            names = take(as_array(label, value), firsts).tolist()
+    everyone = dict.fromkeys(itertools.chain.from_iterable(peers.gather(names)))
+    numbers = {name: number for number, name in enumerate(everyone, 1)}
+    return backend.put(np.array([numbers[name] for name in names], np.int64)[places]) if numbers else None
+
+
+def _own_codes(label: str, value: Any, rows: int, backend: Backend) -> Array:
     labels = as_array(label, value)
     check_beside(label, value, labels, rows, backend)
     narrow = "int32" if rows < 2**31 - 1 else "int64"

@@ -13,6 +13,7 @@ from ._linalg import graded_svd
 from ._model import Basis, Frame, Model
 from ._rows import Rows, as_codes, select_rows
 from ._source import Source, as_source
+from ._transfer import on_device
 
 _MODEL_VALUES = 1 << 21  # groups are fitted together while their matrices have this many entries
 
@@ -26,6 +27,7 @@ def sensitivities(
     groups: Any = None,
     components: int | None = None,
     tol: float = 1e-2,
+    device: Any = None,
 ) -> Array:
     """How much each row of ``x`` matters: the scores by which Algorithm 1 samples.
 
@@ -39,6 +41,7 @@ def sensitivities(
         components: First project all the rows on this many principal directions. Use it for wide
             data: a pass costs ``n d²``, and with ``n <= d + 2`` every score is ``1 + w/W``.
         tol: Bound on the relative error of every Lewis weight.
+        device: ``"cuda"`` streams rows that are on the host through that GPU.
 
     Returns:
         ``n`` scores, in the kind of array that ``x`` is and on its device.
@@ -46,7 +49,7 @@ def sensitivities(
     check_choice("sensitivities: norm", norm, (1, 2))
     tol = check_tolerance("sensitivities: tol", tol)
     components = check_components("sensitivities: components", components)
-    source = as_source("sensitivities: x", x)
+    source = on_device("sensitivities", as_source("sensitivities: x", x), device)
     weights = as_weights("sensitivities: weights", weights, source.rows, source.backend)
     scores = score_source(source, weights, groups, norm=norm, components=components, tol=tol)
     return source.backend.result(scores)
@@ -68,7 +71,7 @@ def score_source(
     backend, dtype = source.backend, source.dtype
     if components is None or components > _lewis.MAX_COLUMNS:
         _lewis.check_width(source, "Pass components=64, say, to score its principal components")
-    codes = as_codes("sensitivities: groups", groups, source.rows, backend)
+    codes = as_codes("sensitivities: groups", groups, source.rows, backend, source.peers)
     if components is not None:
         source = principal_source(source, weights, components, tol)
     rows = select_rows(source, weights, codes)
@@ -77,7 +80,8 @@ def score_source(
     for part in rows.split(max(1, _MODEL_VALUES // (source.columns + 8) ** 2)):
         model = _lewis.fit(part, Basis.LIFTED, tol, scores)
         if norm == 1:
-            _write_paper_scores(model, part, scores)
+            with source.peers.together():
+                _write_paper_scores(model, part, scores)
     return scores
 
 

@@ -1,6 +1,8 @@
 """Sources: the one internal view of ``x``, as chunks of rows with their global offset."""
 
+import itertools
 import math
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -19,8 +21,10 @@ from ._backend import (
     to_numpy,
 )
 from ._inputs import as_numbers, check_finite, result_dtype
+from ._peers import ALONE
 
 _STAGED = 1 << 23  # values copied at a time from an array that cannot be viewed as a matrix
+_SPILLED = 1 << 25  # rows
 
 
 class Batches:
@@ -39,6 +43,10 @@ class Batches:
         self.make_iterator = make_iterator
 
 
+class Empty(ValueError):
+    """There are no rows, which is an error unless they are one shard of several."""
+
+
 class Source:
     """``rows`` rows like those of ``example``. An array in memory is the one-chunk case."""
 
@@ -48,12 +56,27 @@ class Source:
         self.rows = rows
         self.shape: tuple[int, ...] = tuple(example.shape[1:])  # of one row
         self.columns = math.prod(self.shape)
-        if rows == 0 or self.columns == 0:
-            raise ValueError(f"{label} is empty: its shape is {(rows, *example.shape[1:])}")
-        self.dtype = result_dtype(example)
-        self.is_float = "float" in dtype_name(example)
+        self.stored, self.dtype = dtype_name(example), result_dtype(example)
+        self.is_float = "float" in self.stored
+        self.peers = ALONE  # who has the rest of the rows
+        self.in_memory = True
         self.names: tuple[Any, ...] | None = None
         self.matrix: Array | None = None  # all the rows, where native code can read them in place
+
+    @property
+    def form(self) -> str:
+        """What parts of one data set must share."""
+        return _form(self.stored, self.shape, self.backend.device, self.names)
+
+    def scratch(self, count: int, dtype: str) -> Array:
+        """Working values for each row, on disk if they are many and the rows aren't in memory."""
+        if self.in_memory or self.backend.xp is not np or count < _SPILLED:
+            return self.backend.empty(count, dtype)
+        return on_disk(count, dtype)
+
+    @staticmethod
+    def concatenate(parts: list[Array]) -> Array:
+        return namespace(parts[0]).concatenate(parts)
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         """One pass: ``(first row, rows)`` in their own shape. No chunk is empty."""
@@ -73,11 +96,29 @@ class Source:
         for first, chunk in self.chunks():
             begin, end = np.searchsorted(wanted, [first, first + len(chunk)])
             parts.append(take(chunk, wanted[begin:end] - first))
-        return take(namespace(parts[0]).concatenate(parts), np.argsort(order))
+        return take(self.concatenate(parts), np.argsort(order))
 
     def check_finite(self) -> None:
         if self.is_float:
             check_finite(self.label, self.matrices())
+
+
+def on_disk(count: int, dtype: str) -> Array:
+    """An array in a temporary file that has no name, and goes when the array does."""
+    with tempfile.TemporaryFile() as file:
+        # Reserved now, since a full disk would otherwise kill the process on some later write.
+        zeros, size = bytes(1 << 20), count * np.dtype(dtype).itemsize
+        file.writelines(itertools.repeat(zeros, size // len(zeros) + 1))
+        file.flush()
+        return np.asarray(np.memmap(file, dtype, "r+", shape=count))
+
+
+def _form(dtype: str, shape: tuple[int, ...], device: Any, names: Any) -> str:
+    return (
+        f"{dtype} rows of shape {shape}"
+        + (f" in a {device.type} tensor" if device else "")
+        + (f" with columns {names}" if names else "")
+    )
 
 
 def _as_matrices(first: int, chunk: Array, columns: int) -> Iterator[tuple[int, Array]]:
@@ -96,7 +137,8 @@ class ArraySource(Source):
         self._array, self.matrix = array, matrix_view(array, self.columns)
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
-        yield 0, self._array
+        if self.rows:
+            yield 0, self._array
 
     def take(self, indices: Array) -> Array:
         return take(self._array, indices)
@@ -114,7 +156,7 @@ class BatchSource(Source):
             self._fingerprint += self._hash(rows, example)
             rows += len(example)
         super().__init__(label, self.backend if rows else Backend(), example, rows)
-        self.names = self._names
+        self.names, self.in_memory = self._names if rows else None, False
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         rows, fingerprint = 0, 0
@@ -151,11 +193,9 @@ class BatchSource(Source):
             if len(chunk) == 0:
                 continue
             names = _column_names(batch)
-            form = (
-                f"{dtype_name(chunk)} rows of shape {tuple(chunk.shape[1:])}"
-                + (f" in a tensor on {batch.device}" if is_tensor(batch) else "")
-                + (f" with columns {names}" if names else "")
-            )
+            device = batch.device if is_tensor(batch) else None
+            form = _form(dtype_name(chunk), tuple(chunk.shape[1:]), device, names)
+            form += f" on {device}" if device and device.index else ""
             if self._form is None:
                 self._form, self._names, self.backend = form, names, backend_for(label, batch)
             if form != self._form:
@@ -170,32 +210,16 @@ def _column_names(value: Any) -> tuple[Any, ...] | None:
     return tuple(name if type(name) is int else str(name) for name in names)
 
 
-def as_queries(label: str, value: Any, like: Source) -> Source:
-    """Rows that can be compared with those of ``like``."""
-    queries, backend, names = as_source(label, value), like.backend, like.names
-    if queries.columns != like.columns:
-        hint = ". One query must be a row, as in [query]" if queries.rows == like.columns else ""
-        raise ValueError(
-            f"{label} has {queries.columns} columns, but the data has {like.columns}{hint}"
-        )
-    if names and queries.names and queries.names != names:
-        raise ValueError(f"{label} has the columns {queries.names}, but the data has {names}")
-    theirs = queries.backend.device
-    if theirs is None and backend.xp is not np and isinstance(queries, ArraySource):
-        parts = [backend.put(matrix) for _, matrix in queries.matrices()]
-        return ArraySource(label, backend, backend.xp.concatenate(parts))
-    if theirs != backend.device and not (backend.xp is queries.backend.xp is np):
-        raise ValueError(
-            f"{label} is on {theirs or 'cpu'}, but the data is on {backend.device or 'cpu'}"
-        )
-    return queries
-
-
 def as_source(label: str, value: Any) -> Source:
+    source: Source
     if isinstance(value, Source):
         return value
     if isinstance(value, Batches):
-        return BatchSource(label, value)
-    source = ArraySource(label, backend_for(label, value), as_numbers(label, value))
-    source.names = _column_names(value)
+        source = BatchSource(label, value)
+    else:
+        source = ArraySource(label, backend_for(label, value), as_numbers(label, value))
+        source.names, source.in_memory = _column_names(value), not isinstance(value, np.memmap)
+    if source.rows == 0 or source.columns == 0:
+        kind = ValueError if source.rows else Empty
+        raise kind(f"{label} is empty: its shape is {(source.rows, *source.shape)}")
     return source

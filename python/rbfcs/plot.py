@@ -10,7 +10,8 @@ from ._backend import astype, to_numpy
 from ._coreset import Coreset
 from ._evaluate import evaluate
 from ._rows import Rows
-from ._source import as_queries, as_source
+from ._source import as_source
+from ._transfer import as_queries, on_device
 
 __all__ = ["coreset", "errors"]
 

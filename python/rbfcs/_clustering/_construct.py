@@ -15,6 +15,7 @@ from .._placement import OutOfRange
 from .._rows import Rows
 from .._sampling import importance_sample, random_key
 from .._source import as_source
+from .._transfer import on_device
 from ._doubling import doublings
 from ._farthest import cover_by_size, cover_within
 from ._partition import Clustering, conclude, partition
@@ -34,6 +35,7 @@ def cluster_coreset(
     rule: str = "shift",
     clusters: int | None = None,
     seed: int | None = None,
+    device: Any = None,
 ) -> Coreset:
     """Cluster centres, each with its cluster's weight: one coreset for every Lipschitz cost.
 
@@ -75,7 +77,7 @@ def cluster_coreset(
     if clusters is not None:
         clusters = check_integer("cluster_coreset: clusters", clusters, 1)
     key = random_key("cluster_coreset: seed", seed)
-    source = as_source("cluster_coreset: x", x)
+    source = on_device("cluster_coreset", as_source("cluster_coreset: x", x), device)
     weights = as_weights("cluster_coreset: weights", weights, source.rows, source.backend)
 
     distinct = distinct_rows(source, weights)

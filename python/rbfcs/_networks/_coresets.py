@@ -19,13 +19,14 @@ from .._rows import Rows, select_rows
 from .._sampling import random_key
 from .._source import Source, as_source
 from .._systematic import draw_by
+from .._transfer import on_device
 from ._calibration import choose
 from ._features import standardise
 
 _PILOT, _PILOT_A_ROW = 200_000, 50  # rows that stand in for all of them, in the calibration
 
 
-def _as_targets(label: str, y: Any, source: Source) -> tuple[Array, Array]:
+def as_targets(label: str, y: Any, source: Source) -> tuple[Array, Array]:
     """As they were given, and as a float64 matrix on the host."""
     targets = as_numbers(label, y)
     if len(targets) != source.rows or targets.ndim > 2 or 0 in targets.shape:
@@ -39,9 +40,9 @@ def _as_targets(label: str, y: Any, source: Source) -> tuple[Array, Array]:
     return targets, matrix
 
 
-def _read(function: str, x: Any, weights: Any, kernel: str, gamma: Any) -> tuple[Rows, Kernel]:
+def _read(function: str, x: Any, weights: Any, kernel: str, gamma: Any, device: Any) -> tuple[Rows, Kernel]:
     gamma = check_kernel(function, kernel, gamma)
-    source = as_source(f"{function}: x", x)
+    source = on_device(function, as_source(f"{function}: x", x), device)
     weights = as_weights(f"{function}: weights", weights, source.rows, source.backend)
     source.check_finite()
     rows = select_rows(source, weights)
@@ -59,6 +60,7 @@ def network_coreset(
     gamma: float | None = None,
     method: str = "balanced",
     seed: int | None = None,
+    device: Any = None,
 ) -> Coreset:
     """Rows, positive weights and ``.targets`` on which to fit RBF networks by least squares.
 
@@ -69,9 +71,9 @@ def network_coreset(
     size = check_integer("network_coreset: size", size, 1)
     check_choice("network_coreset: method", method, ("balanced", "paper", "uniform"))
     key = random_key("network_coreset: seed", seed)
-    rows, chosen = _read("network_coreset", x, weights, kernel, gamma)
+    rows, chosen = _read("network_coreset", x, weights, kernel, gamma, device)
     source, backend, rng = rows.source, rows.backend, np.random.default_rng(key)
-    targets, y = _as_targets("network_coreset: y", y, source)
+    targets, y = as_targets("network_coreset: y", y, source)
     masses = rows.host_weights()
     if size >= rows.count:
         positions = np.arange(rows.count)
@@ -91,9 +93,7 @@ def network_coreset(
     settings = {"method": method, "kernel": kernel, "gamma": chosen.gamma, "size": size}
     core = assemble("network_coreset", rows, positions, masses, settings | weighted(weights))
     own = take(targets, to_numpy(rows.indices(positions)))
-    if isinstance(own, np.ndarray):
-        own = backend.result(backend.put(own))
-    return dataclasses.replace(core, targets=own if backend.device else to_numpy(own))
+    return dataclasses.replace(core, targets=backend.result(own) if backend.device else to_numpy(own))
 
 
 def _pilot(
@@ -123,6 +123,7 @@ def signed_coreset(
     kernel: str = "gaussian",
     gamma: float | None = None,
     seed: int | None = None,
+    device: Any = None,
     **options: Any,
 ) -> Coreset:
     """Rows whose signed weights give nearly the kernel sums of ``x`` under ``weights * y``.
@@ -133,9 +134,9 @@ def signed_coreset(
     """
     size, eps = check_size_or_eps("signed_coreset", size, eps, 1)
     key = random_key("signed_coreset: seed", seed)
-    rows, chosen = _read("signed_coreset", x, weights, kernel, gamma)
+    rows, chosen = _read("signed_coreset", x, weights, kernel, gamma, device)
     source, backend = rows.source, rows.backend
-    y = _as_targets("signed_coreset: y", y, source)[1]
+    y = as_targets("signed_coreset: y", y, source)[1]
     if y.shape[1] != 1:
         raise ValueError(f"signed_coreset: y must be one column, got {y.shape[1]}")
     masses = y[:, 0] * Rows(source, rows.weights).host_weights()

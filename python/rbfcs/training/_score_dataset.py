@@ -10,16 +10,20 @@ import torch
 from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
-from .._backend import Backend, is_tensor, to_numpy
+from .._backend import Backend, cuda_is_built, is_tensor, to_numpy
 from .._checks import check_choice, check_integer
 from .._inputs import as_numbers, check_finite
+from .._peers import ALONE, ProcessGroup
 from .._rows import as_codes
 from .._scores import sensitivities
+from .._source import on_disk
+from ..distributed import sensitivities as shared_sensitivities
 from ._indexed import check_map_style
 
 _MOST_COMPONENTS = 128
 _ROWS_A_COMPONENT = 16  # the mean Lewis weight is then 1/16, which leaves room for rows to differ
 _WIDE = 1024
+_HELD = 1 << 28  # bytes
 _LABEL_KEYS = ("label", "labels")
 
 
@@ -36,8 +40,11 @@ def score_dataset(
     collate_fn: Callable[[Any], Any] | None = None,
     device: Any = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> torch.Tensor:
     """``sensitivities`` of a map-style data set, each item of which is read and embedded once.
+
+    Over 256 MB of embedded rows wait in a temporary file, under ``TMPDIR``.
 
     Args:
         dataset: Items are inputs, ``(input, label, ...)``, or mappings whose label is under
@@ -50,8 +57,10 @@ def score_dataset(
             1,024 values, or if a typical class has fewer than 16 rows for each value.
         norm: As for ``sensitivities``.
         batch_size, num_workers, collate_fn: As for ``DataLoader``.
-        device: Where batches are embedded. By default, where ``embed`` has its parameters.
+        device: Where batches are embedded and scored. By default, where ``embed`` has its parameters.
         progress: Whether to show a bar. By default, on a terminal.
+        distributed: Divide the items among the ranks of the default process group. Every rank
+            must then make this call, and each gets all the scores.
 
     Returns:
         A tensor on the CPU, to save and use for any network.
@@ -66,33 +75,45 @@ def score_dataset(
     if device is None and isinstance(embed, torch.nn.Module):
         device = next((parameter.device for parameter in embed.parameters()), None)
 
-    loader = DataLoader(dataset, batch_size, num_workers=num_workers, collate_fn=collate_fn)
-    hidden = None if progress is None else not progress
-    rows, found = None, []
-    with _evaluating(embed), tqdm(desc="Scoring", total=count, disable=hidden) as bar:
-        for first, batch in zip(range(0, count, batch_size), loader, strict=True):
+    peers = ProcessGroup("score_dataset", None) if distributed else ALONE
+    begin, end = (count * rank // peers.count for rank in (peers.rank, peers.rank + 1))
+    own = range(begin, end)
+    loader = DataLoader(dataset, batch_size, sampler=own, num_workers=num_workers, collate_fn=collate_fn)
+    hidden = True if peers.rank else None if progress is None else not progress
+    rows, found = torch.empty(0, 0), []
+    with peers.together(), _evaluating(embed), tqdm(desc="Scoring", total=len(own), disable=hidden) as bar:
+        for first, batch in zip(own[::batch_size], loader, strict=True):
             inputs, batch_labels = _split(batch)
             if per_class and codes is None:
                 found.append(_as_labels(batch_labels))
-            block = _embed(embed, _move(inputs, device), first, min(batch_size, count - first))
-            if rows is None:
-                rows = torch.empty((count, block.shape[1]), dtype=block.dtype, device="cpu")
+            block = _embed(embed, _move(inputs, device), first, min(batch_size, end - first))
+            if first == begin:
+                rows = _room(len(own), block)
             if (block.shape[1], block.dtype) != (rows.shape[1], rows.dtype):
                 raise ValueError(
                     f"score_dataset: item {first} gives {block.shape[1]} values of {block.dtype}, "
                     f"but the first gives {rows.shape[1]} of {rows.dtype}. Resize or pad them"
                 )
-            rows[first : first + len(block)] = block
+            rows[first - begin : first - begin + len(block)] = block
             bar.update(len(block))
-    assert rows is not None
-    if found:
-        codes = _as_codes(np.concatenate(found), count)
-    chosen: Any = _components(rows, codes) if components == "auto" else components
-    return torch.as_tensor(sensitivities(rows, norm=norm, groups=codes, components=chosen))
+    if per_class and codes is None:
+        codes = _as_codes(np.concatenate([part for own in peers.gather(found) for part in own]), count)
+    columns = max(peers.gather(rows.shape[1]))
+    chosen: Any = _components(count, columns, codes) if components == "auto" else components
+    score = shared_sensitivities if distributed else sensitivities
+    gpu = device if device is not None and torch.device(device).type == "cuda" and cuda_is_built() else None
+    groups = None if codes is None else codes[begin:end]
+    scores = score(rows, norm=norm, groups=groups, components=chosen, device=gpu)
+    return torch.from_numpy(np.concatenate(peers.gather(to_numpy(scores))))
 
 
-def _components(rows: torch.Tensor, codes: Any) -> int | None:
-    count, columns = rows.shape
+def _room(count: int, like: torch.Tensor) -> torch.Tensor:
+    if (size := count * like[0].nbytes) <= _HELD:
+        return like.new_empty((count, like.shape[1]), device="cpu")
+    return torch.from_numpy(on_disk(size, "uint8")).view(like.dtype).view(count, -1)
+
+
+def _components(count: int, columns: int, codes: Any) -> int | None:
     typical = count if codes is None else int(np.median(np.bincount(codes)[codes]))
     supported = max(1, typical // _ROWS_A_COMPONENT)
     return None if columns <= min(supported, _WIDE) else min(supported, _MOST_COMPONENTS)

@@ -1,0 +1,94 @@
+"""The processes among which a source's rows are divided."""
+
+import contextlib
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._backend import Array
+
+_T = TypeVar("_T")
+
+
+class Peers:
+    """One process alone. Every rank must make the same calls in the same order."""
+
+    rank, count = 0, 1
+
+    def together(self) -> contextlib.AbstractContextManager[None]:
+        """An error in the block is raised on every rank. The block itself must not communicate."""
+        return contextlib.nullcontext()
+
+    def gather(self, value: _T) -> list[_T]:
+        return [value]
+
+    def reduce(self, array: Array, operation: str) -> None:
+        """In place, by ``"SUM"`` or ``"MAX"``, for a contiguous working array."""
+
+    def broadcast(self, array: Array) -> None:
+        """In place, from the first rank."""
+
+    def total(self, counts: Any) -> Any:
+        return sum(self.gather(counts))
+
+    def on_first(self, job: Callable[[], _T]) -> _T:
+        """What the first rank gets, so that rounding can't make the ranks differ."""
+        with self.together():
+            result = job() if self.rank == 0 else None
+        return self.gather(result)[0]  # type: ignore[return-value]
+
+
+ALONE = Peers()
+
+
+class ProcessGroup(Peers):
+    def __init__(self, function: str, group: Any) -> None:
+        self._torch, self._group = importlib.import_module("torch"), group
+        self._dist = dist = self._torch.distributed
+        if not dist.is_initialized():
+            raise RuntimeError(f"{function}: call torch.distributed.init_process_group first")
+        self.rank, self.count = dist.get_rank(group), dist.get_world_size(group)
+        self.device = "cpu" if "gloo" in dist.get_backend_config(group) else "cuda"
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._report(error)
+            raise
+        self._report(None)
+
+    def _report(self, error: Exception | None) -> None:
+        self.reduce(failed := np.array([float(error is not None)]), "MAX")
+        if not failed[0]:
+            return
+        kind = next((k for k in (ValueError, TypeError) if isinstance(error, k)), RuntimeError)
+        reports = self.gather(None if error is None else (kind, str(error)))
+        if error is None:
+            rank, (kind, message) = next((r, own) for r, own in enumerate(reports) if own)
+            raise kind(f"on rank {rank}: {message}")
+
+    def gather(self, value: _T) -> list[_T]:
+        values = [value] * self.count
+        self._dist.all_gather_object(values, value, self._group)
+        return values
+
+    def reduce(self, array: Array, operation: str) -> None:
+        with self._carried(array) as tensor:
+            self._dist.all_reduce(tensor, getattr(self._dist.ReduceOp, operation), self._group)
+
+    def broadcast(self, array: Array) -> None:
+        first = 0 if self._group is None else self._dist.get_global_rank(self._group, 0)
+        with self._carried(array) as tensor:
+            self._dist.broadcast(tensor, first, self._group)
+
+    @contextlib.contextmanager
+    def _carried(self, array: Array) -> Iterator[Any]:
+        """NCCL takes only tensors on a GPU."""
+        own = self._torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+        yield (tensor := own if own.is_cuda else own.to(self.device))
+        if tensor is not own:
+            own.copy_(tensor)

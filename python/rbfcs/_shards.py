@@ -1,0 +1,54 @@
+"""The input check for rows that are divided among ranks."""
+
+import importlib
+from typing import Any, NamedTuple
+
+
+from ._backend import Array, backend_for, is_tensor
+from ._inputs import as_weights
+from ._peers import Peers
+from ._source import ArraySource, Empty, Source, as_source
+from ._transfer import on_device
+
+
+class Shard(NamedTuple):
+    source: Source
+    weights: Array | None
+    has_weight: bool
+    first: int  # its first row among all the shards'
+    total: int
+
+
+def read_shard(
+    function: str, peers: Peers, x: Any, weights: Any, device: Any, agreed: dict[str, Any]
+) -> Shard:
+    """``agreed`` has the settings that every rank with any rows must share."""
+    label, source, facts = f"{function}: x", None, None
+    with peers.together():
+        try:
+            source = on_device(function, as_source(label, x), device)
+        except Empty:
+            weights = None
+        else:
+            agreed = agreed | {"weights": weights is not None}
+            weights = as_weights(f"{function}: weights", weights, source.rows, source.backend, part=True)
+            has_weight = weights is None or bool(weights.any())
+            facts = source.rows, has_weight, {"x": source.form, **agreed}, source.shape, source.stored
+    everyone = peers.gather(facts)
+    known = [(rank, own) for rank, own in enumerate(everyone) if own]
+    if not any(own[1] for _, own in known):
+        raise ValueError(f"{label} has no row with any weight, on any rank")
+    leader, (_, _, expected, shape, dtype) = known[0]
+    for rank, own in known:
+        for name, value in own[2].items():
+            if value != expected[name]:
+                raise ValueError(
+                    f"{function}: the ranks disagree on {name}: rank {rank} has {value}, but rank "
+                    f"{leader} has {expected[name]}"
+                )
+    counts = [own[0] if own else 0 for own in everyone]
+    if source is None:
+        torch = importlib.import_module("torch")
+        nothing = torch.empty((0, *shape), dtype=getattr(torch, dtype), device=x.device if is_tensor(x) else "cpu")
+        source = ArraySource(label, backend_for(label, x), nothing)
+    return Shard(source, weights, bool(facts and facts[1]), sum(counts[: peers.rank]), sum(counts))
