@@ -26,12 +26,19 @@ if __name__ == "__main__":
         network = Network(path)
         for method, label in METHODS.items():
             trials = range(arguments.trials)
-            excess = 100 * np.abs([[network.excess(method, n, seed) for seed in trials] for n in sizes])
+            excess = 100 * np.abs(
+                [[network.excess(method, n, seed) for seed in trials] for n in sizes]
+            )
             middle = np.median(excess, axis=1)
             spread = np.median(np.abs(excess - middle[:, None]), axis=1)
             axes.loglog(sizes, middle, "o-", label=label)
             axes.fill_between(sizes, middle - spread, middle + spread, alpha=0.2)
-            print(path.stem, label, *(f"{n}: {e:.2f}%" for n, e in zip(sizes, middle, strict=True)), sep="  ")
+            print(
+                path.stem,
+                label,
+                *(f"{n}: {e:.2f}%" for n, e in zip(sizes, middle, strict=True)),
+                sep="  ",
+            )
         axes.set(title=path.stem, xlabel="rows", ylabel="excess test error, %")
         axes.legend()
     figure.savefig(arguments.plot)

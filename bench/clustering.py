@@ -26,7 +26,9 @@ CASES = [  # data, rows, columns, centres
 def with_faiss(x, size):
     import faiss
 
-    model = faiss.Kmeans(x.shape[1], size, min_points_per_centroid=1, max_points_per_centroid=len(x))
+    model = faiss.Kmeans(
+        x.shape[1], size, min_points_per_centroid=1, max_points_per_centroid=len(x)
+    )
     model.train(x)
     return model.centroids
 
@@ -41,7 +43,9 @@ def with_torch(x, size, steps=25):
     centres = x[torch.randperm(len(x), device=x.device)[:size]]
     for _ in range(steps):
         norms, parts = centres.square().sum(1), x.split((1 << 28) // size)
-        labels = torch.cat([torch.addmm(norms, part, centres.T, alpha=-2).argmin(1) for part in parts])
+        labels = torch.cat(
+            [torch.addmm(norms, part, centres.T, alpha=-2).argmin(1) for part in parts]
+        )
         counts = torch.bincount(labels, minlength=size)[:, None]
         sums = torch.zeros_like(centres).index_add_(0, labels, x)
         centres = torch.where(counts > 0, sums / counts, centres)
@@ -58,7 +62,9 @@ def measure(load, size, device):
     x = place(array := array.reshape(len(array), -1), device)
     objectives = {"ours": "kmeans", "kmedian": "kmedian", "kcenter": "kcenter"}
     calls = {
-        name: lambda objective=objective: rbfcs.cluster_coreset(x, size, objective=objective, seed=0).points
+        name: lambda objective=objective: (
+            rbfcs.cluster_coreset(x, size, objective=objective, seed=0).points
+        )
         for name, objective in objectives.items()
     }
     peers = {"torch": lambda: with_torch(x, size)}
@@ -71,7 +77,9 @@ def measure(load, size, device):
         if len(array) > 5 * 10**6:
             del peers["sklearn"]  # both of scikit-learn's take many minutes
         else:
-            others["minibatch"] = lambda: MiniBatchKMeans(size, random_state=0).fit(array).cluster_centers_
+            others["minibatch"] = lambda: (
+                MiniBatchKMeans(size, random_state=0).fit(array).cluster_centers_
+            )
         if array.shape[1] >= 128:
             others["super"] = lambda: with_superkmeans(array, size)
     times, results = race(calls | peers | others, rounds=1 if array.size * size > 10**8 else 3)
@@ -84,7 +92,10 @@ def measure(load, size, device):
 
 
 def register_all(folder):
-    cases = {f"{k}_{n}x{d}/{size}": (functools.partial(synthetic, k, n, d), size) for k, n, d, size in CASES}
+    cases = {
+        f"{k}_{n}x{d}/{size}": (functools.partial(synthetic, k, n, d), size)
+        for k, n, d, size in CASES
+    }
     if "mnist" in (real := real_sets(folder)):
         cases["mnist/256"] = real["mnist"], 256
     for name, (load, size) in cases.items():

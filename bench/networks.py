@@ -42,7 +42,9 @@ class Network:
         return np.mean(np.square(model.predict(self.tests) - self.truth))
 
     def excess(self, method, size, seed):
-        core = rbfcs.network_coreset(self.x, self.y, size, gamma=self.gamma, method=method, seed=seed)
+        core = rbfcs.network_coreset(
+            self.x, self.y, size, gamma=self.gamma, method=method, seed=seed
+        )
         return self.error(core.points, core.targets, core.weights) / self.best - 1
 
 
@@ -106,7 +108,10 @@ def measure_predict(columns, dtype):
     model = rbfcs.RBFRegressor(512, random_state=0).fit(x, y)
     centres, weights = model.centers_.astype(dtype), model.coef_.astype(dtype)
     times, _ = race(
-        {"ours": lambda: model.predict(tests), "sklearn": lambda: rbf_kernel(tests, centres, model.gamma_) @ weights}
+        {
+            "ours": lambda: model.predict(tests),
+            "sklearn": lambda: rbf_kernel(tests, centres, model.gamma_) @ weights,
+        }
     )
     return times["ours"], {"x_sklearn": times["sklearn"] / times["ours"], "target": 15}
 
@@ -119,4 +124,7 @@ def register_all(folder):
     register("network_fit/1000000", functools.partial(measure_fit, 10**6))
     for columns in (4, 16):
         for dtype in ("float32", "float64"):
-            register(f"network_predict/{columns}/{dtype}", functools.partial(measure_predict, columns, dtype))
+            register(
+                f"network_predict/{columns}/{dtype}",
+                functools.partial(measure_predict, columns, dtype),
+            )

@@ -15,6 +15,7 @@ import networks
 import rbfcs
 import sampler
 import sampling
+import scale
 import scores
 
 if __name__ == "__main__":
@@ -30,6 +31,7 @@ if __name__ == "__main__":
     bounds.register_all(arguments.data)
     clustering.register_all(arguments.data)
     networks.register_all(arguments.data)
+    scale.register_all()
     sampler.register_all()
     memory.register_all()
     benchmark.main([sys.argv[0], *flags])

@@ -17,10 +17,16 @@ from sklearn.svm import LinearSVC
 import rbfcs
 
 METHODS = {
-    "farthest point": lambda x, size, seed: rbfcs.cluster_coreset(x, size, objective="kcenter", seed=seed),
-    "sampling": lambda x, size, seed: rbfcs.cluster_coreset(x, size, method="sample", clusters=2, seed=seed),
+    "farthest point": lambda x, size, seed: rbfcs.cluster_coreset(
+        x, size, objective="kcenter", seed=seed
+    ),
+    "sampling": lambda x, size, seed: rbfcs.cluster_coreset(
+        x, size, method="sample", clusters=2, seed=seed
+    ),
     "k-means": lambda x, size, seed: rbfcs.cluster_coreset(x, size, seed=seed),
-    "k-median": lambda x, size, seed: rbfcs.cluster_coreset(x, size, objective="kmedian", seed=seed),
+    "k-median": lambda x, size, seed: rbfcs.cluster_coreset(
+        x, size, objective="kmedian", seed=seed
+    ),
     "uniform": lambda x, size, seed: rbfcs.coreset(x, size, method="uniform", seed=seed),
     "RBF": lambda x, size, seed: rbfcs.coreset(x, size, seed=seed),
 }
@@ -33,7 +39,7 @@ def smallest_ball(points):
     centre, radius, norms = points[0], 0, np.square(points).sum(axis=1)
     while (squares := norms - 2 * points @ centre + centre @ centre).max() > 1.002 * radius + 1e-9:
         active.append(squares.argmax())
-        # With a constant column, maximising m.norms - |m @ points|² on the simplex is least squares.
+        # With a stiff constant column, the dual on the simplex is least squares.
         own, stiff = points[active], 1e4 * norms.max()
         factor = np.linalg.cholesky(own @ own.T + stiff + 1e-7 * stiff**0.5 * np.eye(len(own)))
         masses = nnls(factor.T, np.linalg.solve(factor, norms[active] / 2 + stiff))[0]
@@ -77,7 +83,9 @@ def study(name, x, positive, size, runs, panels):
     for method, build in METHODS.items():
         for seed in range(runs):
             core = build(x.astype("float32"), size, seed)
-            for problem, cost in costs(core.points.astype("float64"), core.weights.astype("float64"), x).items():
+            for problem, cost in costs(
+                core.points.astype("float64"), core.weights.astype("float64"), x
+            ).items():
                 ratios[method, problem].append(cost / best[problem])
     print(f"\n{name}, {size} points, median of {runs} runs\n| | {' | '.join(best)} |")
     for method in METHODS:

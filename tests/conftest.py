@@ -28,7 +28,13 @@ def _one_thread_for_the_reference():
 
 def torchrun(ranks, script, *arguments):
     """What a script printed. Its path is from the project's root."""
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+    ]
     command = [*launch, f"--nproc-per-node={ranks}", pathlib.Path(__file__).parents[1] / script]
     return subprocess.check_output([*command, *arguments], text=True, timeout=900)
 

@@ -32,13 +32,28 @@ def scores(rng):
     for name in CASES:
         x = make(name, 700, "float32")
         x = x[np.argsort(x[:, 0])]
-        assert_scores(distributed.sensitivities(x[own(700)]), rbfcs.sensitivities(x, tol=1e-4)[own(700)])
-    for rows, columns, shares in [(60_000, 3, (0, 0.9)), (30_000, 44, (0.001, 0.5)), (900, 140, (0.3, 0.3))]:
+        assert_scores(
+            distributed.sensitivities(x[own(700)]), rbfcs.sensitivities(x, tol=1e-4)[own(700)]
+        )
+    for rows, columns, shares in [
+        (60_000, 3, (0, 0.9)),
+        (30_000, 44, (0.001, 0.5)),
+        (900, 140, (0.3, 0.3)),
+    ]:
         x, part = skewed(rng, rows, columns), own(rows, shares)
         x[:, 1] *= columns != 44  # a direction that the warm start must confirm to be missing
-        weights, groups = rng.random(rows) * (np.arange(rows) > rows / 20), np.arange(rows) * 3 // rows
-        for options in ({}, {"weights": weights}, {"groups": np.array(list("cab"))[groups], "weights": weights},
-                        {"groups": groups}, {"components": 2}, {"norm": 1, "tol": 1e-4}):
+        weights, groups = (
+            rng.random(rows) * (np.arange(rows) > rows / 20),
+            np.arange(rows) * 3 // rows,
+        )
+        for options in (
+            {},
+            {"weights": weights},
+            {"groups": np.array(list("cab"))[groups], "weights": weights},
+            {"groups": groups},
+            {"components": 2},
+            {"norm": 1, "tol": 1e-4},
+        ):
             local = {k: v[part] if np.ndim(v) else v for k, v in options.items()}
             found = distributed.sensitivities(x[part], **local)
             assert_scores(found, rbfcs.sensitivities(x, **options | {"tol": 1e-4})[part])
@@ -51,13 +66,17 @@ def scores(rng):
 
     reads = []
     dataset = torch.utils.data.TensorDataset(x[:, :3].float(), torch.arange(500) % 2)
-    found = score_dataset(dataset, embed=lambda b: reads.append(len(b)) or b, per_class=True, distributed=True)
+    found = score_dataset(
+        dataset, embed=lambda b: reads.append(len(b)) or b, per_class=True, distributed=True
+    )
     assert_scores(found.numpy(), score_dataset(dataset, per_class=True).numpy(), 0.02)
     assert sum(reads) in (166, 167)
 
 
 def coresets(rng):
-    x = torch.from_numpy(np.sort(rng.normal(size=(9000, 1)), 0) + rng.normal(size=(9000, 2)) * [0, 1])
+    x = torch.from_numpy(
+        np.sort(rng.normal(size=(9000, 1)), 0) + rng.normal(size=(9000, 2)) * [0, 1]
+    )
     weights, part = torch.from_numpy(rng.integers(3, size=9000)), own(9000)
     core = distributed.coreset(x[part], 80, weights=weights[part])
     alike([core.points.numpy(), core.weights.numpy(), core.indices.numpy(), core.settings])
@@ -85,7 +104,11 @@ def coresets(rng):
 def errors(rng):
     rank, x = dist.get_rank(), rng.normal(size=(100, 2))
     spoilt = np.where((rank == 2) & (np.arange(100)[:, None] == 7), np.nan, x)
-    calls = [distributed.sensitivities, lambda x: distributed.coreset(x, 5), lambda x: distributed.cluster_coreset(x, 5)]
+    calls = [
+        distributed.sensitivities,
+        lambda x: distributed.coreset(x, 5),
+        lambda x: distributed.cluster_coreset(x, 5),
+    ]
     for call in calls:
         for shard, message in [
             (spoilt, "2 non-finite values, the first at row 7"),

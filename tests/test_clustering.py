@@ -32,7 +32,11 @@ def check_contract(core, x, size, weights=None, get=np.asarray):
     assert core.mean_shift == pytest.approx(np.average(shifts, weights=weights), 1e-9, 0)
     assert core.max_shift == pytest.approx(shifts[weights > 0].max(), 1e-9, 0)
     if unit < 1e100:
-        costs = {"kmeans": weights @ shifts**2, "kmedian": weights @ shifts, "kcenter": core.max_shift}
+        costs = {
+            "kmeans": weights @ shifts**2,
+            "kmedian": weights @ shifts,
+            "kcenter": core.max_shift,
+        }
         assert core.cost == pytest.approx(costs[objective], 1e-9, 1e-300)
     if core.indices is not None:
         np.testing.assert_array_equal(get(core.points), x[get(core.indices)], strict=True)
@@ -52,7 +56,9 @@ def test_ragged_shapes(anywhere, rng, rows, columns, size, objective, dtype):
     if objective == "kmeans":
         means = [np.average(x[labels == c], 0, weights[labels == c]) for c in range(size)]
         np.testing.assert_allclose(points, means, atol=1e-6)
-        assert core.cost < 1.05 * KMeans(size, random_state=0).fit(x, sample_weight=weights).inertia_
+        assert (
+            core.cost < 1.05 * KMeans(size, random_state=0).fit(x, sample_weight=weights).inertia_
+        )
     if objective == "kcenter":  # size + 1 rows this far apart need at least half the radius
         assert pdist(points).min() >= core.max_shift * (1 - 1e-5)
 
@@ -93,7 +99,9 @@ def test_random_shapes_and_scales():
     for seed in range(150):
         rng = np.random.default_rng(seed)
         rows, columns, size = (int(2 ** rng.uniform(0, bits)) for bits in (13, 5, 9))
-        x = (rng.standard_t(rng.uniform(1, 9), (rows, columns)) + 30 * rng.normal()) * 10 ** rng.uniform(-25, 25)
+        x = (
+            rng.standard_t(rng.uniform(1, 9), (rows, columns)) + 30 * rng.normal()
+        ) * 10 ** rng.uniform(-25, 25)
         x = x[rng.integers(rows, size=rows)].astype(rng.choice(["f", "d"]))
         weights = rng.lognormal(0, rng.uniform(0, 8), rows) if seed % 2 else None
         core = cluster_coreset(x, size, objective=OBJECTIVES[seed % 3], weights=weights, seed=seed)
@@ -109,7 +117,9 @@ def test_weights_threads_and_sizes(rng, objective):
     rbfcs.set_num_threads(None)
     np.testing.assert_array_equal(weighted.points, repeated.points)
     np.testing.assert_array_equal(np.repeat(weighted.labels, copies), repeated.labels)
-    costs = [cluster_coreset(x, size, objective=objective, seed=1).cost for size in 3 ** np.arange(8)]
+    costs = [
+        cluster_coreset(x, size, objective=objective, seed=1).cost for size in 3 ** np.arange(8)
+    ]
     assert costs == sorted(costs, reverse=True)
 
 
@@ -123,7 +133,9 @@ def test_sums_stay_exact(rng):
 def test_the_median_is_geometric(rng, columns, heavy):
     x, weights = rng.exponential(size=(201, columns)), np.append(heavy, np.ones(200))
     found = cluster_coreset(x, 1, objective="kmedian", weights=weights).cost
-    best = minimize(lambda c: weights @ cdist(x, [c])[:, 0], x.mean(axis=0), method="Powell", tol=1e-12)
+    best = minimize(
+        lambda c: weights @ cdist(x, [c])[:, 0], x.mean(axis=0), method="Powell", tol=1e-12
+    )
     assert found <= best.fun * (1 + 1e-5)
 
 
@@ -138,7 +150,10 @@ def test_certificates(rng, objective):
         whole, rough = (cdist(rows, centres).min(axis=1) for rows in (x, core.points))
         slack = core.mean_shift * weights.sum() * (1 + 1e-9)
         assert abs(weights @ whole - core.weights @ rough) <= slack
-        assert abs(weights @ whole**2 - core.weights @ rough**2) <= 2 * max(whole.max(), rough.max()) * slack
+        assert (
+            abs(weights @ whole**2 - core.weights @ rough**2)
+            <= 2 * max(whole.max(), rough.max()) * slack
+        )
         assert abs(whole.max() - rough.max()) <= core.max_shift * (1 + 1e-9)
     tight = weights @ cdist(x, core.points).min(axis=1)
     assert tight > 0.99 * core.mean_shift * weights.sum()
@@ -159,7 +174,9 @@ def test_the_three_conditions_of_theorem_2(rng, power):
     x, w = rng.standard_t(4, (400, 2)), rng.uniform(1, 2, 400)
 
     def approx(size, rows=slice(None)):
-        return cluster_coreset(x[rows], size, objective=OBJECTIVES[2 - power], weights=w[rows], rule="paper")
+        return cluster_coreset(
+            x[rows], size, objective=OBJECTIVES[2 - power], weights=w[rows], rule="paper"
+        )
 
     one = approx(1)
     best = minimize(lambda c: w @ cdist(x, [c])[:, 0] ** power, [0, 0], method="Powell", tol=1e-12)
@@ -168,7 +185,9 @@ def test_the_three_conditions_of_theorem_2(rng, power):
     assert approx(2).cost <= w @ cdist(x, [one.points[0], costliest]).min(axis=1) ** power
     for size in (2, 4, 8, 16):
         labels = approx(size).labels
-        assert approx(2 * size).cost <= sum(approx(2, labels == c).cost for c in range(size)) * (1 + 1e-5)
+        assert approx(2 * size).cost <= sum(approx(2, labels == c).cost for c in range(size)) * (
+            1 + 1e-5
+        )
 
 
 @pytest.mark.parametrize("power", [1, 2])
@@ -176,7 +195,9 @@ def test_the_papers_rule(place, rng, power):
     x, options = rng.random((200, 2)), {"objective": OBJECTIVES[2 - power], "rule": "paper"}
     eps = 2 * 1.5 ** (1 / power) if power == 2 else 20
     core = place.call(cluster_coreset, x, eps=eps, lipschitz=2, **options)
-    before, own, after = (cluster_coreset(x, int(len(core) * f), **options).cost for f in (0.5, 1, 2))
+    before, own, after = (
+        cluster_coreset(x, int(len(core) * f), **options).cost for f in (0.5, 1, 2)
+    )
     assert own - after <= (eps / 2) ** power < before - own and core.max_shift <= eps / 2
     assert len(cluster_coreset(x[:9], eps=1e-9, lipschitz=1, **options)) == 9
 
@@ -187,7 +208,9 @@ def test_sensitivity_sampling(rng):
     cores = [cluster_coreset(x, 200, method="sample", seed=seed) for seed in range(40)]
     costs = [core.weights @ cdist(core.points, centres).min(axis=1) ** 2 for core in cores]
     assert np.mean(costs) == pytest.approx(np.sum(cdist(x, centres).min(axis=1) ** 2), 0.1)
-    assert all(core.indices[-1] >= 5000 and core.labels is core.mean_shift is None for core in cores)
+    assert all(
+        core.indices[-1] >= 5000 and core.labels is core.mean_shift is None for core in cores
+    )
 
 
 def test_labels_are_not_saved(rng, tmp_path):

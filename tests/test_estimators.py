@@ -26,12 +26,18 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_it_is_ridge_on_the_hidden_layer(rng, kernel):
-    x, y, weights = rng.normal(size=(900, 3)) * [1, 1e3, 1e-3] + 50, rng.normal(size=(900, 2)), rng.random(900)
+    x, y, weights = (
+        rng.normal(size=(900, 3)) * [1, 1e3, 1e-3] + 50,
+        rng.normal(size=(900, 2)),
+        rng.random(900),
+    )
     model = RBFRegressor(20, gamma=0.4, alpha=0.3, kernel=kernel).fit(x, y, weights)
     mean = np.average(x, 0, weights)
     placed = (x - mean) / np.sqrt(np.average((x - mean) ** 2, 0, weights))
     hidden = np.exp(-0.4 * cdist(placed, model.centers_) ** (2 if kernel == "gaussian" else 1))
-    np.testing.assert_allclose(model.predict(x), Ridge(0.3).fit(hidden, y, weights).predict(hidden), atol=1e-9)
+    np.testing.assert_allclose(
+        model.predict(x), Ridge(0.3).fit(hidden, y, weights).predict(hidden), atol=1e-9
+    )
 
 
 def test_defaults_on_a_raw_table():
@@ -57,7 +63,9 @@ def test_subsets_are_nearly_as_good(rng):
     y = np.sin(2 * x[:, 0]) + np.tanh(x[:, 1]) + rng.normal(0, 0.3, len(x))
     errors = {}
     for size in (None, "auto", 1000):
-        model = RBFRegressor(40, gamma=0.3, coreset_size=size, random_state=0).fit(x[:120_000], y[:120_000])
+        model = RBFRegressor(40, gamma=0.3, coreset_size=size, random_state=0).fit(
+            x[:120_000], y[:120_000]
+        )
         errors[model.coreset_size_] = np.mean(np.square(model.predict(x[120_000:]) - y[120_000:]))
     assert errors[50_000] < 1.01 * errors[120_000] and errors[1000] < 1.03 * errors[120_000]
 
@@ -66,7 +74,9 @@ def test_degenerate_fits(rng):
     x = rng.integers(3, size=(200, 1))
     np.testing.assert_allclose(RBFRegressor().fit(x, np.full(200, 7.5)).predict([[9]]), 7.5)
     few = RBFRegressor().fit(x, x[:, 0] ** 2)
-    assert len(few.centers_) == 3 and few.predict([[0], [1], [2]]) == pytest.approx([0, 1, 4], abs=1e-4)
+    assert len(few.centers_) == 3 and few.predict([[0], [1], [2]]) == pytest.approx(
+        [0, 1, 4], abs=1e-4
+    )
     assert RBFRegressor().fit(np.ones((5, 2)), np.arange(5)).predict([[0, 3]]) == pytest.approx(2)
     assert few.predict(np.float32([[3e38]])) == pytest.approx(few.intercept_, 1e-6)
     only = RBFClassifier().fit(x, ["cat"] * 200)
@@ -94,12 +104,22 @@ def test_a_rare_class_survives_the_subset(rng, size):
 def test_in_a_grid_search(rng):
     x = rng.normal(size=(600, 2))
     pipeline = make_pipeline(RobustScaler(), RBFClassifier(random_state=0))
-    search = GridSearchCV(pipeline, {"rbfclassifier__n_centers": [1, 30]}, cv=2).fit(x, x[:, 0] * x[:, 1] > 0)
+    search = GridSearchCV(pipeline, {"rbfclassifier__n_centers": [1, 30]}, cv=2).fit(
+        x, x[:, 0] * x[:, 1] > 0
+    )
     assert search.best_params_ == {"rbfclassifier__n_centers": 30} and search.best_score_ > 0.9
 
 
 @pytest.mark.parametrize(
-    "bad", [{"n_centers": 0}, {"gamma": -1}, {"alpha": -1}, {"alpha": "best"}, {"coreset_size": 0.5}, {"kernel": "rbf"}]
+    "bad",
+    [
+        {"n_centers": 0},
+        {"gamma": -1},
+        {"alpha": -1},
+        {"alpha": "best"},
+        {"coreset_size": 0.5},
+        {"kernel": "rbf"},
+    ],
 )
 def test_bad_parameters(bad):
     with pytest.raises((ValueError, TypeError), match=f"RBFRegressor: {next(iter(bad))} must be"):
@@ -114,7 +134,9 @@ def test_the_module_starts_from_an_estimator(rng, kernel):
     np.testing.assert_allclose(found.detach().ravel(), regressor.predict(x), atol=1e-7)
     classifier = RBFClassifier(20, kernel=kernel).fit(x, np.digitize(x[:, 0], [-1, 1]))
     logits = RBFNetwork.from_estimator(classifier)(torch.from_numpy(x[0]).float())
-    np.testing.assert_allclose(logits.softmax(0).detach(), classifier.predict_proba(x)[0], atol=1e-5)
+    np.testing.assert_allclose(
+        logits.softmax(0).detach(), classifier.predict_proba(x)[0], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -1,9 +1,6 @@
 """The sampler inside real training loops: on two gloo ranks, and across a resume."""
 
 import json
-import pathlib
-import subprocess
-import sys
 
 import numpy as np
 import pytest

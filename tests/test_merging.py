@@ -35,7 +35,9 @@ def test_kernel_coresets(place, rng, size):
 def test_shared_rows_and_mixed_containers(tmp_path):
     x = np.float32([[0], [1], [2]])
     coreset(x, 9, gamma=1).save(tmp_path / "part.npz")
-    core = merge([coreset(torch.tensor(x[1:]), 9, gamma=1), rbfcs.Coreset.load(tmp_path / "part.npz")])
+    core = merge(
+        [coreset(torch.tensor(x[1:]), 9, gamma=1), rbfcs.Coreset.load(tmp_path / "part.npz")]
+    )
     assert core.indices.tolist() == [0, 1, 2] and core.weights.tolist() == [2, 2, 1]
 
 
@@ -43,19 +45,27 @@ def test_shared_rows_and_mixed_containers(tmp_path):
 @pytest.mark.parametrize("objective", ["kmeans", "kmedian", "kcenter"])
 def test_shifts_add_up(rng, objective, size):
     x, weights = rng.normal(size=(3000, 2)), np.append(np.ones(500), np.full(2500, 7))
-    parts = [cluster_coreset(x[s], 40, objective=objective, weights=weights[s]) for s in (slice(500), slice(500, None))]
+    parts = [
+        cluster_coreset(x[s], 40, objective=objective, weights=weights[s])
+        for s in (slice(500), slice(500, None))
+    ]
     core = merge(parts, size, seed=0)
     shifts = cdist(x, core.points).min(axis=1)
     assert core.labels is None and core.weights.sum() == pytest.approx(weights.sum())
     assert core.mean_shift >= np.average(shifts, weights=weights) > core.mean_shift / 2
     assert core.max_shift >= shifts.max() * (1 - 1e-12)
     if objective == "kmeans":  # what the centres leave out of the variance
-        assert core.cost + core.weights @ np.square(core.points).sum(1) == pytest.approx(weights @ np.square(x).sum(1))
+        assert core.cost + core.weights @ np.square(core.points).sum(1) == pytest.approx(
+            weights @ np.square(x).sum(1)
+        )
 
 
 def test_guarantees_survive_only_where_they_hold(rng):
     parts = rng.normal(size=(2, 500, 2))
-    ball = [coreset(x, eps=eps, gamma=0.3, radius=2, center=[0, 0]) for x, eps in zip(parts, (0.1, 0.2), strict=True)]
+    ball = [
+        coreset(x, eps=eps, gamma=0.3, radius=2, center=[0, 0])
+        for x, eps in zip(parts, (0.1, 0.2), strict=True)
+    ]
     assert merge(ball).settings["eps"] == 0.2 and "eps" not in merge(ball, 5).settings
     assert "eps" not in merge([coreset(x, eps=0.1, gamma=0.3) for x in parts]).settings
 
@@ -84,7 +94,10 @@ def test_unlike_coresets_are_refused(other, message):
 def test_streams(rng, small_levels, order):
     x = rng.standard_t(8, (24_000, 3)).astype("f")
     x = x[np.argsort(x[:, 0])] if order == "sorted" else x
-    kernel, clusters = CoresetStream(60, gamma=0.2, seed=0), CoresetStream(60, build=cluster_coreset, seed=0)
+    kernel, clusters = (
+        CoresetStream(60, gamma=0.2, seed=0),
+        CoresetStream(60, build=cluster_coreset, seed=0),
+    )
     reused = np.empty((240, 3), "f")
     for batch in np.split(x, 100):
         reused[:] = batch
@@ -99,10 +112,15 @@ def test_streams(rng, small_levels, order):
 
 @pytest.mark.parametrize("build", [rbfcs.network_coreset, rbfcs.signed_coreset])
 def test_streams_with_targets(rng, small_levels, build):
-    x, weights = torch.from_numpy(rng.normal(size=(9000, 2))), rng.random(9000) * (np.arange(9000) >= 2500)
+    x, weights = (
+        torch.from_numpy(rng.normal(size=(9000, 2))),
+        rng.random(9000) * (np.arange(9000) >= 2500),
+    )
     y, stream = x[:, 0].sin() + 0.3, CoresetStream(60, build=build, gamma=0.5, seed=0)
     for start in range(0, 9000, 500):
-        stream.add(x[start : start + 500], y[start : start + 500], weights=weights[start : start + 500])
+        stream.add(
+            x[start : start + 500], y[start : start + 500], weights=weights[start : start + 500]
+        )
     core = stream.result()
     assert core.points.equal(x[core.indices]) and len(core) <= 60 and core.indices.min() >= 2500
     if core.targets is None:

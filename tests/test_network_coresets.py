@@ -56,9 +56,13 @@ def test_random_shapes_and_targets():
     for seed in range(40):
         rng = np.random.default_rng(seed)
         rows, columns, size = (int(2 ** rng.uniform(0, bits)) for bits in (10, 4, 8))
-        x = rng.standard_t(2, (rows, columns))[rng.integers(rows, size=rows)] * 10 ** rng.uniform(-20, 20)
+        x = rng.standard_t(2, (rows, columns))[rng.integers(rows, size=rows)] * 10 ** rng.uniform(
+            -20, 20
+        )
         y = [np.zeros(rows), np.full(rows, 1e30), rng.random(rows) < 0.02, x][seed % 4]
-        core = rbfcs.network_coreset(x.astype("fd"[seed % 2]), y, size, kernel=KERNELS[seed % 3 % 2], seed=seed)
+        core = rbfcs.network_coreset(
+            x.astype("fd"[seed % 2]), y, size, kernel=KERNELS[seed % 3 % 2], seed=seed
+        )
         assert len(core) == min(size, rows) and (core.weights > 0).all()
         assert core.weights.sum() == pytest.approx(rows, 1e-5)
         np.testing.assert_array_equal(core.targets, y[core.indices], strict=True)
@@ -77,12 +81,16 @@ def test_targets_are_saved_and_follow_the_data(rng, tmp_path):
 def test_theorem_8(place, rng, kernel, method):
     x, y, weights = table(rng, 1000 if place.emulated else 6000)
     x, y, options = np.tanh(x), y[:, 0], {"kernel": kernel, "gamma": 0.2}
-    core = place.call(rbfcs.signed_coreset, x, y, eps=0.2, weights=weights, method=method, seed=0, **options)
+    core = place.call(
+        rbfcs.signed_coreset, x, y, eps=0.2, weights=weights, method=method, seed=0, **options
+    )
     points, masses, indices = map(place.get, (core.points, core.weights, core.indices))
     assert (np.sign(masses) == np.sign(y[indices])).all() and len(core) < 0.7 * len(x)
     for _ in range(20):
         centres, alpha = x[rng.integers(len(x), size=8)], rng.normal(size=8)
-        exact, sizes = (reference.kernel_sum(x, centres, weights * own, **options) for own in (y, abs(y)))
+        exact, sizes = (
+            reference.kernel_sum(x, centres, weights * own, **options) for own in (y, abs(y))
+        )
         rough = reference.kernel_sum(points, centres, masses, **options)
         assert abs(alpha @ (rough - exact)) <= 0.2 * abs(alpha) @ sizes
     np.testing.assert_allclose(place.get(core.kernel_sum(centres)), rough, 1e-9)
@@ -102,7 +110,11 @@ def test_signs_share_the_size(rng):
 @pytest.mark.parametrize("build", [rbfcs.network_coreset, rbfcs.signed_coreset])
 @pytest.mark.parametrize(
     ("y", "message"),
-    [([1, np.nan, 2], "y has 1 non-finite value, at row 1"), ([1, 2], "y must have shape"), (list("abc"), "text")],
+    [
+        ([1, np.nan, 2], "y has 1 non-finite value, at row 1"),
+        ([1, 2], "y must have shape"),
+        (list("abc"), "text"),
+    ],
 )
 def test_bad_targets(build, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
@@ -110,7 +122,8 @@ def test_bad_targets(build, y, message):
 
 
 @pytest.mark.parametrize(
-    ("y", "message"), [([0, 0, 0], "0 at every row"), ([1, -1, 1], "at least 2"), (np.eye(3), "one column")]
+    ("y", "message"),
+    [([0, 0, 0], "0 at every row"), ([1, -1, 1], "at least 2"), (np.eye(3), "one column")],
 )
 def test_bad_signed_targets(y, message):
     with pytest.raises(ValueError, match=message):

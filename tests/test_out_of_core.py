@@ -30,8 +30,13 @@ def check_everything(source, x, **options):
     core = rbfcs.coreset(source, 50, seed=0, **options)
     assert rbfcs.evaluate(core, source, **options).mean_relative < 0.01
     clusters = rbfcs.cluster_coreset(source, 9, seed=0, **options)
-    assert clusters.cost == pytest.approx(np.square(x - host(clusters.points)[host(clusters.labels)]).sum(), 1e-5)
-    for own in (core, *(f(source, y, 50, **options) for f in (rbfcs.network_coreset, rbfcs.signed_coreset))):
+    assert clusters.cost == pytest.approx(
+        np.square(x - host(clusters.points)[host(clusters.labels)]).sum(), 1e-5
+    )
+    for own in (
+        core,
+        *(f(source, y, 50, **options) for f in (rbfcs.network_coreset, rbfcs.signed_coreset)),
+    ):
         np.testing.assert_array_equal(host(own.points), x[host(own.indices)])
 
 
@@ -41,7 +46,9 @@ def x(rng):
 
 
 def test_parquet_row_groups(x, tmp_path):
-    pq.write_table(pa.table(dict(zip("abc", x.T, strict=True))), tmp_path / "x.parquet", row_group_size=250)
+    pq.write_table(
+        pa.table(dict(zip("abc", x.T, strict=True))), tmp_path / "x.parquet", row_group_size=250
+    )
     file = pq.ParquetFile(tmp_path / "x.parquet")
     check_everything(rbfcs.Batches(lambda: map(file.read_row_group, range(file.num_row_groups))), x)
     assert rbfcs.coreset(rbfcs.Batches(lambda: file.iter_batches(100)), 5).columns == tuple("abc")
@@ -77,14 +84,19 @@ def test_very_many_rows_are_thinned_first(place, rng, monkeypatch, weighted):
     for name, value in {"_MOST_ROWS": 0, "_POOL": 20_000, "_BLOCK": 1 << 17}.items():
         monkeypatch.setattr(_thinning, name, value)
     x = rng.normal(size=(100_000, 2)).astype("f")
-    x[77_777], weights = 40, rng.random(100_000) * (np.arange(100_000) > 30_000) if weighted else None
+    x[77_777], weights = (
+        40,
+        rng.random(100_000) * (np.arange(100_000) > 30_000) if weighted else None,
+    )
     parts = [place.put(part) for part in np.array_split(x, 31)]
     core = rbfcs.coreset(rbfcs.Batches(lambda: parts), 50, weights=place.put(weights), seed=0)
     indices = place.get(core.indices)
     np.testing.assert_array_equal(place.get(core.points), x[indices])
     assert 77_777 in indices and core.source_rows == 100_000
     assert float(core.weights.sum()) == pytest.approx(weights.sum() if weighted else 100_000, 1e-5)
-    assert place.call(rbfcs.evaluate, core, x, weights=weights, queries=x[:99]).mean_relative < 0.003
+    assert (
+        place.call(rbfcs.evaluate, core, x, weights=weights, queries=x[:99]).mean_relative < 0.003
+    )
 
 
 @pytest.mark.parametrize("name", ["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -94,9 +106,15 @@ def test_host_rows_through_a_gpu(x, name, monkeypatch):
         stream = types.SimpleNamespace(cuda_stream=0, record_event=list, wait_event=len)
         empty, device = torch.empty, torch.device
         monkeypatch.setattr(torch, "empty", lambda *a, pin_memory=False, **k: empty(*a, **k))
-        monkeypatch.setattr(_transfer, "CudaBackend", _on_host(_transfer.CudaBackend, device("cpu")))
+        monkeypatch.setattr(
+            _transfer, "CudaBackend", _on_host(_transfer.CudaBackend, device("cpu"))
+        )
         monkeypatch.setattr(torch.Tensor, "record_stream", lambda *_: None)
-        fakes = {"current_stream": lambda _: stream, "Stream": lambda _: stream, "current_device": int}
+        fakes = {
+            "current_stream": lambda _: stream,
+            "Stream": lambda _: stream,
+            "current_device": int,
+        }
         for attribute, fake in (fakes | {"stream": contextlib.nullcontext}).items():
             monkeypatch.setattr(torch.cuda, attribute, fake)
     monkeypatch.setattr(_transfer, "_BLOCK", 1000)

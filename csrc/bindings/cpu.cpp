@@ -68,14 +68,18 @@ void bind_seeding(py::module_& module) {
                           int64_t size, bool median, uint64_t key, const View& labels) {
     return with_sample(points, &weights, [&](const auto& sample) {
       int64_t* own = labels.data<int64_t>(sample.count);
-      return call([&](const Context& c) { return bisect(c, sample, size, median, key, own); }, context);
+      return call([&](const Context& c) { return bisect(c, sample, size, median, key, own); },
+                  context);
     });
   });
-  module.def("traverse", [](const Context& context, const View& points, double enough, const View& chosen) {
+  module.def("traverse", [](const Context& context, const View& points, double enough,
+                            const View& chosen) {
     double left = 0;
     const int64_t count = with_sample(points, nullptr, [&](const auto& sample) {
       int64_t* own = chosen.data<int64_t>(1);
-      return call([&](const Context& c) { return traverse(c, sample, chosen.size(), enough, own, &left); }, context);
+      return call(
+          [&](const Context& c) { return traverse(c, sample, chosen.size(), enough, own, &left); },
+          context);
     });
     return py::make_tuple(count, left);
   });

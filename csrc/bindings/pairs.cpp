@@ -39,18 +39,21 @@ void bind_pairs(py::module_& module) {
   module.def("nearest", [](const Context& context, const Pairs& pairs, const View& squares,
                            const View& positions) {
     const int64_t count = pairs.query_count;
-    return call(nearest, context, pairs, Nearest{squares_of(pairs, squares, count), positions.data<int64_t>(count)});
+    return call(nearest, context, pairs,
+                Nearest{squares_of(pairs, squares, count), positions.data<int64_t>(count)});
   });
-  module.def("assign", [](const Context& context, const Chunk& chunk, const Pairs& centres, bool by_products,
-                          const View& labels, const View& squares, const View* rivals, const View* seconds) {
-    const int64_t count = chunk.count;
-    Nearest out{squares_of(centres, squares, count), labels.data<int64_t>(count), true, by_products};
-    if (rivals && seconds) {
-      out.seconds = squares_of(centres, *seconds, count);
-      out.rivals = rivals->data<int64_t>(count);
-    }
-    return call(assign, context, chunk, centres, out);
-  });
+  module.def("assign",
+             [](const Context& context, const Chunk& chunk, const Pairs& centres, bool by_products,
+                const View& labels, const View& squares, const View* rivals, const View* seconds) {
+               const int64_t count = chunk.count;
+               Nearest out{squares_of(centres, squares, count), labels.data<int64_t>(count), true,
+                           by_products};
+               if (rivals && seconds) {
+                 out.seconds = squares_of(centres, *seconds, count);
+                 out.rivals = rivals->data<int64_t>(count);
+               }
+               return call(assign, context, chunk, centres, out);
+             });
   module.def("challenge", [](const Context& context, const Chunk& chunk, const View& centres,
                              double scale, const View& labels, const View& rivals) {
     call(challenge, context, chunk, centres.data<double>(chunk.x.cols), scale,

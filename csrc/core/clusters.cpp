@@ -43,23 +43,27 @@ void challenge(const Context& context, const Chunk& chunk, const double* centres
   constexpr int kRun = kRowsATeam / 32;
   const Range range = group_ranges(context, chunk)[0];
   const int d = int(chunk.x.cols);
-  for_walks(context, divide_up(range.size(), kRun), kRun * (d + 4), d, [=] RBFCS_DEVICE(RowTeam team, int64_t run) {
-    const int64_t begin = range.begin + run * kRun, stride = chunk.x.col_stride;
-    chunk.x.visit([&](auto* data) {
-      for (int64_t at = begin; at < lesser(begin + kRun, range.end); ++at) {
-        const int64_t label = labels[at], rival = rivals[at];
-        const double *own = centres + label * d, *other = centres + rival * d;
-        const auto* values = data + (chunk.row(at) - chunk.first) * chunk.x.row_stride;
-        const auto lead = [&](auto value, int j) {
-          const double gap = (other[j] - own[j]) * scale;
-          return gap * (centred<double>(value, own[j], scale) - gap / 2);
-        };
-        const bool swap = 0 < (stride == 1 ? team.sum(0, d, [&](int j) { return lead(values[j], j); })
-                                           : team.sum(0, d, [&](int j) { return lead(values[j * stride], j); }));
-        if (swap && team.leads()) labels[at] = rival, rivals[at] = label;
-      }
-    });
-  });
+  for_walks(context, divide_up(range.size(), kRun), kRun * (d + 4), d,
+            [=] RBFCS_DEVICE(RowTeam team, int64_t run) {
+              const int64_t begin = range.begin + run * kRun, stride = chunk.x.col_stride;
+              chunk.x.visit([&](auto* data) {
+                for (int64_t at = begin; at < lesser(begin + kRun, range.end); ++at) {
+                  const int64_t label = labels[at], rival = rivals[at];
+                  const double *own = centres + label * d, *other = centres + rival * d;
+                  const auto* values = data + (chunk.row(at) - chunk.first) * chunk.x.row_stride;
+                  const auto lead = [&](auto value, int j) {
+                    const double gap = (other[j] - own[j]) * scale;
+                    return gap * (centred<double>(value, own[j], scale) - gap / 2);
+                  };
+                  const bool swap =
+                      0 <
+                      (stride == 1
+                           ? team.sum(0, d, [&](int j) { return lead(values[j], j); })
+                           : team.sum(0, d, [&](int j) { return lead(values[j * stride], j); }));
+                  if (swap && team.leads()) labels[at] = rival, rivals[at] = label;
+                }
+              });
+            });
 }
 
 // Each slab of rows has records of its own, and each team owns some clusters' records in one slab.
@@ -67,7 +71,8 @@ void challenge(const Context& context, const Chunk& chunk, const double* centres
 void cluster_sums(const Context& context, const ClusterSums& pass) {
   const Range range = group_ranges(context, pass.chunk)[0];
   const int64_t size = kClusterTotals + pass.chunk.x.cols, area = pass.clusters * size;
-  const int64_t each = greater<int64_t>(kRowsATeam, (pass.previous ? 8 : 1) * kRowsATeam / 128 * pass.clusters);
+  const int64_t each =
+      greater<int64_t>(kRowsATeam, (pass.previous ? 8 : 1) * kRowsATeam / 128 * pass.clusters);
   const int64_t slabs = greater<int64_t>(
       1, lesser(lesser<int64_t>(range.size() / each, kClusterTeams), (1 << 23) / area));
   int64_t owners = 1;  // each reads all of its slab's labels, which must cost less than its rows
@@ -90,7 +95,8 @@ void cluster_sums(const Context& context, const ClusterSums& pass) {
           if ((label & (owners - 1)) != owner) continue;
           const int64_t row = chunk.row(at);
           const auto* values = data + (row - chunk.first) * chunk.x.row_stride;
-          const double square = add_row(team, pass, values, chunk.weight(row), sign, label, records);
+          const double square =
+              add_row(team, pass, values, chunk.weight(row), sign, label, records);
           if (pass.squares && team.leads()) pass.squares[at] = square;
         }
       }

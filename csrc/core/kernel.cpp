@@ -21,7 +21,8 @@ class Terms {
     RBFCS_UNROLL
     for (int half = 0; half < 2; ++half) {
       shift_[half] = lanes_of<T>([&](int lane) {
-        const double shift = kernel.shifts[lesser(meeting.query + half * kStrip<T> + lane, queries - 1)];
+        const double shift =
+            kernel.shifts[lesser(meeting.query + half * kStrip<T> + lane, queries - 1)];
         return T(Laplacian ? root(shift) : shift);
       });
     }

@@ -67,7 +67,8 @@ struct RivalsJob {
       meeting.squares(tile, out.by_products, found);
       if (tile + 1 == meeting.tile_count()) {
         RBFCS_UNROLL
-        for (int i = 0; i < 2 * kPairRows; ++i) found[i % 2][i / 2] = lesser(kFar - V{}, found[i % 2][i / 2]);
+        for (int i = 0; i < 2 * kPairRows; ++i)
+          found[i % 2][i / 2] = lesser(kFar - V{}, found[i % 2][i / 2]);
       }
       RBFCS_UNROLL
       for (int r = 0; r < kPairRows; ++r, row += 1) {
@@ -93,7 +94,8 @@ struct RivalsJob {
     int64_t where = fresh ? 0 : out.positions[query], rival = fresh ? 0 : out.rivals[query];
     for (int i = 0; i < 2 * records.slabs; ++i) {
       const T key = records.at(i / 2, i % 2);
-      const int64_t own = records.position + int64_t(i / 2) * kSlabRows + (bit_cast<Word>(key) & kRow);
+      const int64_t own =
+          records.position + int64_t(i / 2) * kSlabRows + (bit_cast<Word>(key) & kRow);
       rival = key < least ? where : key < second ? own : rival;
       where = key < least ? own : where;
       second = lesser(second, greater(key, least));

@@ -42,8 +42,9 @@ struct Packer {
   void pack_queries(const Context& context, int64_t begin, int64_t panels, T* out) const {
     const Packer self = *this;
     for_lanes(context, 2 * panels, 64 * packing.d, [=] RBFCS_DEVICE(int64_t strip, int lane) {
-      self.pack_strip(begin + strip * kStrip<T> + lane,
-                      out + strip / 2 * self.packing.values() * kPanel<T> + strip % 2 * kStrip<T> + lane);
+      self.pack_strip(
+          begin + strip * kStrip<T> + lane,
+          out + strip / 2 * self.packing.values() * kPanel<T> + strip % 2 * kStrip<T> + lane);
     });
   }
 

@@ -70,8 +70,18 @@ void l1_scores(const Context& context, const Projection& projection, Floats scor
 void apply_gram(const Context& context, const Projection& projection, double* sums);
 
 // Adds to a record for each cluster: these totals, and then sum(pull p). Here p is (row - origin) *
-// scale, and a row's pull is w, or for a median w / |p|. Rows at the origin are held, and don't pull.
-enum ClusterTotal { kFarthest, kMembers, kWeight, kDistances, kSquares, kPull, kHeld, kClusterTotals };
+// scale, and a row's pull is w, or for a median w / |p|. Rows at the origin are held, and don't
+// pull.
+enum ClusterTotal {
+  kFarthest,
+  kMembers,
+  kWeight,
+  kDistances,
+  kSquares,
+  kPull,
+  kHeld,
+  kClusterTotals
+};
 struct ClusterSums {
   Chunk chunk;              // of one group
   const int64_t* labels;    // by position, as are the next two

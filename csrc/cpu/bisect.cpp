@@ -27,7 +27,8 @@ class Bisector {
   }
 
   std::vector<Node> start(const int64_t* labels) {
-    std::stable_sort(order_.begin(), order_.end(), [&](int a, int b) { return labels[a] < labels[b]; });
+    std::stable_sort(order_.begin(), order_.end(),
+                     [&](int a, int b) { return labels[a] < labels[b]; });
     std::vector<Node> nodes;
     for (int64_t begin = 0, end = 1; end <= sample_.count; ++end) {
       if (end < sample_.count && labels[order_[end]] == labels[order_[begin]]) continue;
@@ -69,12 +70,14 @@ class Bisector {
       for (int64_t i = range.begin; i < range.end; ++i) {
         const T share = along_[order_[i]] > threshold ? T(weight(order_[i]) / node.mass) : 0;
         if (share == 0 && d_ > 8) continue;
-        Team{}.each(0, d_, [&, p = row(order_[i])](int j) { towards[j] += share * (p[j] - mean[j]); });
+        Team{}.each(0, d_,
+                    [&, p = row(order_[i])](int j) { towards[j] += share * (p[j] - mean[j]); });
       }
     }
     const auto begin = order_.begin();
     const int64_t middle = std::partition(begin + range.begin, begin + range.end,
-                                          [&](int i) { return along_[i] > threshold; }) - begin;
+                                          [&](int i) { return along_[i] > threshold; }) -
+                           begin;
     if (middle == range.begin || middle == range.end) return false;
     other = describe({middle, range.end});
     node = describe({range.begin, middle});
@@ -102,7 +105,8 @@ class Bisector {
     Team{}.each(0, d_, [&](int j) { mean[j] += first[j]; });
     for (int64_t i = range.begin; i < range.end; ++i) {
       const T* p = row(order_[i]);
-      along_[order_[i]] = Team{}.sum(0, d_, [&](int j) { return (p[j] - mean[j]) * (p[j] - mean[j]); });
+      along_[order_[i]] =
+          Team{}.sum(0, d_, [&](int j) { return (p[j] - mean[j]) * (p[j] - mean[j]); });
       node.squares += weight(order_[i]) * along_[order_[i]];
     }
     return node;
@@ -163,8 +167,8 @@ int64_t bisect(const Context& context, const Sample<T>& sample, int64_t size, bo
     // Together, all that are costlier than the halves of the first are likely to be.
     std::vector<int64_t> batch;
     int64_t rows = 0;
-    for (const double least = queue.top().first / 2;
-         !queue.empty() && queue.top().first >= least && int64_t(nodes.size() + batch.size()) < size;
+    for (const double least = queue.top().first / 2; !queue.empty() && queue.top().first >= least &&
+                                                     int64_t(nodes.size() + batch.size()) < size;
          queue.pop()) {
       batch.push_back(queue.top().second);
       rows += nodes[batch.back()].range.size();

@@ -28,8 +28,8 @@ int64_t traverse(const Context& context, const Sample<T>& sample, int64_t size, 
       do {
         const T* centre = centres.data() + int64_t(seen) * d;
         square = lesser(square, Team{}.sum(0, d, [&](int j) {
-                          return (p[j] - centre[j]) * (p[j] - centre[j]);
-                        }));
+          return (p[j] - centre[j]) * (p[j] - centre[j]);
+        }));
       } while (++seen < count && square >= next);
       if (square > 0) bounds.emplace(square, row);
     } else if (count == size || square <= enough) {
@@ -45,6 +45,7 @@ int64_t traverse(const Context& context, const Sample<T>& sample, int64_t size, 
 }
 
 template int64_t traverse(const Context&, const Sample<float>&, int64_t, double, int64_t*, double*);
-template int64_t traverse(const Context&, const Sample<double>&, int64_t, double, int64_t*, double*);
+template int64_t traverse(const Context&, const Sample<double>&, int64_t, double, int64_t*,
+                          double*);
 
 }  // namespace rbfcs

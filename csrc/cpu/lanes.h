@@ -50,11 +50,13 @@ RBFCS_HD void each_column(const Pairs& pairs, Row row, Use use) {
     x.visit([&](auto* data) {
       for (int lane = 0; lane < kLanes<T> && pieces; ++lane) {
         const auto* values = data + starts[lane] + first;
-        Team{}.each(0, pieces, [&](int j) { along[lane][j] = centred<T>(values[j], centre[j], scale); });
+        Team{}.each(0, pieces,
+                    [&](int j) { along[lane][j] = centred<T>(values[j], centre[j], scale); });
       }
       for (int j = pieces; j < count; ++j) {
         const auto* values = data + (first + j) * x.col_stride;
-        columns[j] = lanes_of<T>([&](int lane) { return centred<T>(values[starts[lane]], centre[j], scale); });
+        columns[j] = lanes_of<T>(
+            [&](int lane) { return centred<T>(values[starts[lane]], centre[j], scale); });
       }
     });
     for (int j = 0; j < pieces; j += kPiece<T>) {

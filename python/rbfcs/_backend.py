@@ -67,7 +67,11 @@ def take(array: Array, indices: Array) -> Array:
 
 
 def copy_of(array: Array) -> Array:
-    return array.copy() if isinstance(array, np.ndarray) else array.clone(memory_format=_torch().contiguous_format)
+    return (
+        array.copy()
+        if isinstance(array, np.ndarray)
+        else array.clone(memory_format=_torch().contiguous_format)
+    )
 
 
 def matrix_view(array: Array, columns: int) -> Array | None:

@@ -19,6 +19,7 @@ from ._systematic import capped_chances, draw_by
 
 _PART = 256  # the most rows that are fitted together, since a fit's cost is cubic
 _CANDIDATES, _PROBES = 4, 40  # for each row that is kept
+_RIDGE = 2e-6
 _RARE = 0.8  # of the importance follows w / F(p), and the rest w
 
 
@@ -60,7 +61,10 @@ class Balancer:
         """The same for a plain draw by importance, in which each cell keeps its weight."""
         members, offsets = self._cells.members, self._cells.offsets
         drawn, chances = draw_by(self.importance[members], count, self._rng)
-        weights, cells = self._weights[members[drawn]] / chances, np.searchsorted(offsets, drawn, "right") - 1
+        weights, cells = (
+            self._weights[members[drawn]] / chances,
+            np.searchsorted(offsets, drawn, "right") - 1,
+        )
         masses = np.add.reduceat(self._weights[members], offsets[:-1])
         weights *= masses[cells] / np.bincount(cells, weights)[cells]
         order = np.argsort(members[drawn])
@@ -113,7 +117,9 @@ class Balancer:
         inverse *= counts
         host = Space(Backend(), self._kernel, space.centre, space.precise or inverse.max() > 1e7)
         design = host.matrix(small_rows(host.backend, probes, inverse), points)
-        kept, weights = fit_and_prune(design, counts * np.exp(logs - scales), start / unit, size)
+        kept, weights = fit_and_prune(
+            design, counts * np.exp(logs - scales), start / unit, size, _RIDGE
+        )
         return candidates[kept], weights * unit
 
     def _probes(self, members: Array, count: int, anywhere: Array | None) -> Array:

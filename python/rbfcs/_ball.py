@@ -11,7 +11,6 @@ from ._inputs import as_numbers
 from ._rows import Rows
 
 
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Ball:
     center: Array

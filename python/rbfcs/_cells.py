@@ -1,6 +1,5 @@
 """The rows in Voronoi cells, whose few moments bound the kernel sum from below."""
 
-
 import numpy as np
 
 from ._backend import Array, to_numpy

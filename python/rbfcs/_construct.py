@@ -13,7 +13,7 @@ from ._bounds import log_bounds
 from ._checks import check_choice, check_number, check_size_or_eps
 from ._coreset import Coreset, assemble
 from ._distinct import distinct_rows
-from ._inputs import as_weights, narrow
+from ._inputs import as_weights
 from ._kernel import Kernel, check_kernel, choose_kernel
 from ._pairs import refuse_range
 from ._placement import OutOfRange
@@ -22,9 +22,9 @@ from ._sampling import importance_sample, random_key
 from ._scores import check_components, score_source
 from ._search import Comparison
 from ._source import as_source
+from ._systematic import draw_by
 from ._thinning import pool_size, thin
 from ._transfer import on_device
-from ._systematic import draw_by
 
 _MARGIN = 0.7  # of eps, since a search can miss the very worst query
 
@@ -86,7 +86,9 @@ def coreset(
         del core.settings["weighted"]
         core.settings.update(weighted(weights))
         indices = backend.result(backend.put(indices[to_numpy(core.indices)]))
-        return dataclasses.replace(core, indices=indices, source_rows=source.rows, columns=source.names)
+        return dataclasses.replace(
+            core, indices=indices, source_rows=source.rows, columns=source.names
+        )
     given = select_rows(source, weights)
     rows, unit, *_ = distinct_rows(source, weights)
     chosen = choose_kernel(kernel, gamma, rows)

@@ -12,7 +12,7 @@ from ._kernel import Kernel
 from ._kernel_sum import sums_for_caller
 from ._rows import Rows
 from ._source import ArraySource, as_source
-from ._transfer import as_queries, on_device
+from ._transfer import as_queries
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +97,9 @@ class Coreset:
 
     def _kernel(self) -> Kernel:
         if "kernel" not in self.settings:
-            raise ValueError("this coreset has no kernel; pass its points and weights to kernel_sum")
+            raise ValueError(
+                "this coreset has no kernel; pass its points and weights to kernel_sum"
+            )
         return Kernel(self.settings["kernel"], self.settings["gamma"])
 
     def _rows(self, backend: Backend) -> Rows:
@@ -137,5 +139,12 @@ def assemble(
         points, indices = result(astype(chosen, source.dtype).reshape(-1, *source.shape)), None
     weights = result(narrow(f"{function}: weights", weights, source.dtype))
     return Coreset(
-        points, weights, result(indices), source.rows, source.names, settings, shifts, result(labels)
+        points,
+        weights,
+        result(indices),
+        source.rows,
+        source.names,
+        settings,
+        shifts,
+        result(labels),
     )

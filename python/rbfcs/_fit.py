@@ -4,13 +4,14 @@ import numpy as np
 
 from ._backend import Array, Backend
 
-_RIDGE = 2e-6  # of the Gram matrix's mean diagonal
 
-
-def fit_and_prune(design: Array, targets: Array, start: Array, size: int) -> tuple[Array, Array]:
+def fit_and_prune(
+    design: Array, targets: Array, start: Array, size: int, ridge: float
+) -> tuple[Array, Array]:
     """At most ``size`` columns and positive weights, with ``design @ weights`` near ``targets``.
 
-    The weights keep the total of ``start``, to which a small ridge draws them. ``design`` may have
+    The weights keep the total of ``start``, to which the ridge draws them; it is a share of the
+    Gram matrix's mean diagonal. ``design`` may have
     spare columns at its end.
     """
     from scipy.linalg import blas, lapack
@@ -25,7 +26,7 @@ def fit_and_prune(design: Array, targets: Array, start: Array, size: int) -> tup
     residual = targets - design @ start.astype(design.dtype)
     pull = start * (residual.astype(design.dtype) @ design)
 
-    ridge = _RIDGE * gram.trace() / count or 1.0
+    ridge = ridge * gram.trace() / count or 1.0
     while True:
         factor = gram.copy().T  # LAPACK's lower triangle is our upper one
         factor.flat[:: count + 1] += ridge

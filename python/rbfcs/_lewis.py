@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ._backend import Array, astype, to_numpy
+from ._backend import Array, to_numpy
 from ._model import Basis, Model
 from ._progress import passes
 from ._rows import Rows
@@ -90,7 +90,9 @@ def _start(rows: Rows, basis: Basis, tol: float) -> Model:
     width = rows.source.columns + 2
     if stride := _sample_stride(rows, width):
         sample = rows.sample(stride)
-        rough = math.sqrt(width * sample.groups / sample.source.peers.total(sample.count))  # the sample's own error
+        rough = math.sqrt(
+            width * sample.groups / sample.source.peers.total(sample.count)
+        )  # the sample's own error
         rough = min(max(rough, 1e-2), 0.1)
         with contextlib.suppress(_Unresolved):
             model = _start(sample, basis, rough)

@@ -29,7 +29,9 @@ _AGREED = ("method", "objective", "kernel", "gamma", "radius", "center", "signed
 
 
 @opaque_to_compilers
-def merge(coresets: Iterable[Coreset], size: int | None = None, *, seed: int | None = None) -> Coreset:
+def merge(
+    coresets: Iterable[Coreset], size: int | None = None, *, seed: int | None = None
+) -> Coreset:
     """A coreset for the data of all these together: their union, reduced to ``size`` if given.
 
     Indices count through the sources in the order given. A clustering's shifts add up, and become
@@ -41,7 +43,9 @@ def merge(coresets: Iterable[Coreset], size: int | None = None, *, seed: int | N
     if not cores or not all(isinstance(core, Coreset) for core in cores):
         raise TypeError("merge: coresets must be a sequence of one Coreset or more")
     ends = list(itertools.accumulate(core.source_rows for core in cores))
-    shifted = [shift_indices(core, end - core.source_rows) for core, end in zip(cores, ends, strict=True)]
+    shifted = [
+        shift_indices(core, end - core.source_rows) for core, end in zip(cores, ends, strict=True)
+    ]
     return dataclasses.replace(combine(shifted, size, key), source_rows=ends[-1], labels=None)
 
 
@@ -58,14 +62,19 @@ def working_size(size: int, targets: bool) -> int:
 def combine(cores: Sequence[Coreset], size: int | None, key: int) -> Coreset:
     """The parts' indices are those of the whole, and ascend. Labels are for their points."""
     _check_agreement(cores)
-    points, weights, targets, indices = (_join([getattr(c, name) for c in cores]) for name in ("points", "weights", "targets", "indices"))
+    points, weights, targets, indices = (
+        _join([getattr(c, name) for c in cores])
+        for name in ("points", "weights", "targets", "indices")
+    )
     settings = {name: cores[0].settings[name] for name in _AGREED if name in cores[0].settings}
     options = {name: value for name, value in settings.items() if name != "signed"}
     most = min(size or len(weights), len(weights))
     if targets is not None:
         core = network_coreset(points, targets, most, weights=weights, seed=key, **options)
     elif "signed" in settings:
-        core = signed_coreset(points, weights, 2 * most if most == len(weights) else most, seed=key, **options)
+        core = signed_coreset(
+            points, weights, 2 * most if most == len(weights) else most, seed=key, **options
+        )
     elif "objective" in settings:
         core = cluster_coreset(points, most, weights=weights, seed=key, **options)
     else:
@@ -79,13 +88,19 @@ def combine(cores: Sequence[Coreset], size: int | None, key: int) -> Coreset:
         settings |= _joint_guarantee(cores)
     chosen = None if indices is None or core.indices is None else take(indices, core.indices)
     shifts = _add_shifts(cores, core) if cores[0].shifts else None
-    return dataclasses.replace(core, indices=chosen, columns=cores[0].columns, settings=settings, shifts=shifts)
+    return dataclasses.replace(
+        core, indices=chosen, columns=cores[0].columns, settings=settings, shifts=shifts
+    )
 
 
 def _check_agreement(cores: Sequence[Coreset]) -> None:
     def facts(core: Coreset) -> dict[str, Any]:
         outputs = None if core.targets is None else tuple(core.targets.shape[1:])
-        form = {"row shape": tuple(core.points.shape[1:]), "columns": core.columns, "targets": outputs}
+        form = {
+            "row shape": tuple(core.points.shape[1:]),
+            "columns": core.columns,
+            "targets": outputs,
+        }
         return {name: core.settings.get(name) for name in _AGREED} | form
 
     first = facts(cores[0])
@@ -106,7 +121,10 @@ def _join(arrays: list[Array]) -> Array:
     if any(array is None for array in arrays):
         return None
     home = backend_for("merge: a coreset", arrays[0])
-    arrays = [a.to(home.device) if is_tensor(a) and home.device else home.result(to_numpy(a)) for a in arrays]
+    arrays = [
+        a.to(home.device) if is_tensor(a) and home.device else home.result(to_numpy(a))
+        for a in arrays
+    ]
     return namespace(arrays[0]).concatenate(arrays)
 
 
@@ -117,7 +135,11 @@ def _joint_guarantee(cores: Sequence[Coreset]) -> dict[str, Any]:
     everywhere = kinds == {"proved"} and first["kernel"] == "laplacian"
     if len(kinds) > 1 or None in kinds or not (everywhere or "radius" in first):
         return {}
-    found = {name: max(core.settings[name] for core in cores) for name in ("eps", "error") if name in first}
+    found: dict[str, Any] = {
+        name: max(core.settings[name] for core in cores)
+        for name in ("eps", "error")
+        if name in first
+    }
     if "delta" in first:
         found["delta"] = min(1, sum(core.settings["delta"] for core in cores))
     return found | {"guarantee": first["guarantee"]}
@@ -133,4 +155,8 @@ def _add_shifts(cores: Sequence[Coreset], merged: Coreset) -> dict[str, float]:
     # For k-means this is exact, since each centre is its rows' mean.
     cost = sum(part["cost"] for part in parts) + last["cost"]
     kcenter = merged.settings["objective"] == "kcenter"
-    return {"mean_shift": mean + last["mean_shift"], "max_shift": largest, "cost": largest if kcenter else cost}
+    return {
+        "mean_shift": mean + last["mean_shift"],
+        "max_shift": largest,
+        "cost": largest if kcenter else cost,
+    }

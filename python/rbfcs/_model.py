@@ -74,7 +74,10 @@ class Model:
             weights = rows.by_position(rows.weights)
             totals, least = backend.segment_sums(weights, rows.offsets), float(weights.min())
         elif self._peers.count > 1:
-            totals, least = backend.put(rows.sizes().astype(np.float64)), 1 if rows.count else np.inf
+            totals, least = (
+                backend.put(rows.sizes().astype(np.float64)),
+                1 if rows.count else np.inf,
+            )
         if totals is not None:
             self._peers.reduce(totals, "SUM")
             least = min(self._peers.gather(least))
@@ -96,7 +99,9 @@ class Model:
 
     def step(self, *, spanning: bool) -> int:
         precise = spanning or self.precise
-        report = self.backend.run("step", self.handle, self.groups, spanning, precise, blas=self.wide)
+        report = self.backend.run(
+            "step", self.handle, self.groups, spanning, precise, blas=self.wide
+        )
         return int(self._agree(report))
 
     def _agree(self, verdict: int) -> int:

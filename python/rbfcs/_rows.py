@@ -53,13 +53,15 @@ class Rows:
         return np.array([self.count]) if self.offsets is None else np.diff(self.offsets)
 
     def pilot(self) -> "Rows":
-        """A few rows of every group that all the ranks share, or on one rank, the rows themselves."""
+        """A few rows of every group that all the ranks share, or on one rank, all of them."""
         peers, sizes = self.source.peers, self.sizes()
         if peers.count == 1:
             return self
         counts = -(-32 * sizes // peers.total(sizes))
         groups = np.repeat(np.arange(self.groups), counts)
-        shares = (np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups] + 0.5) / counts[groups]
+        shares = (np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups] + 0.5) / counts[
+            groups
+        ]
         positions = (np.cumsum(sizes) - sizes)[groups] + (shares * sizes[groups]).astype(np.int64)
         with peers.together():
             own = to_numpy(self.source.take(self.indices(positions)))
@@ -90,7 +92,7 @@ class Rows:
         return astype(found, "float64").reshape(len(found), self.source.columns)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """One pass over the rows of one group: their positions, and their values in float64 on the host."""
+        """One pass over one group: positions, and those rows in float64 on the host."""
         order = None if self.order is None else to_numpy(self.order)
         step = max(1, _BLOCK // self.source.columns)
         for first, matrix in self.source.matrices():
@@ -171,7 +173,11 @@ def as_codes(
             names = take(as_array(label, value), firsts).tolist()
     everyone = dict.fromkeys(itertools.chain.from_iterable(peers.gather(names)))
     numbers = {name: number for number, name in enumerate(everyone, 1)}
-    return backend.put(np.array([numbers[name] for name in names], np.int64)[places]) if numbers else None
+    return (
+        backend.put(np.array([numbers[name] for name in names], np.int64)[places])
+        if numbers
+        else None
+    )
 
 
 def _own_codes(label: str, value: Any, rows: int, backend: Backend) -> Array:

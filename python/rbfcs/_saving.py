@@ -54,7 +54,9 @@ def load(path: str | os.PathLike[str], device: Any) -> dict[str, Any]:
         arrays = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
         if header.get("dtype") == "bfloat16":  # which NumPy holds exactly as float32
             arrays["points"] = arrays["points"].bfloat16()
-    fields = {name: arrays.get(name) for name in _ARRAYS} | {name: header.get(name) for name in _PLAIN}
+    fields = {name: arrays.get(name) for name in _ARRAYS} | {
+        name: header.get(name) for name in _PLAIN
+    }
     return fields | {"columns": fields["columns"] and tuple(fields["columns"])}
 
 

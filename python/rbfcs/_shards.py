@@ -3,7 +3,6 @@
 import importlib
 from typing import Any, NamedTuple
 
-
 from ._backend import Array, backend_for, is_tensor
 from ._inputs import as_weights
 from ._peers import Peers
@@ -31,9 +30,17 @@ def read_shard(
             weights = None
         else:
             agreed = agreed | {"weights": weights is not None}
-            weights = as_weights(f"{function}: weights", weights, source.rows, source.backend, part=True)
+            weights = as_weights(
+                f"{function}: weights", weights, source.rows, source.backend, part=True
+            )
             has_weight = weights is None or bool(weights.any())
-            facts = source.rows, has_weight, {"x": source.form, **agreed}, source.shape, source.stored
+            facts = (
+                source.rows,
+                has_weight,
+                {"x": source.form, **agreed},
+                source.shape,
+                source.stored,
+            )
     everyone = peers.gather(facts)
     known = [(rank, own) for rank, own in enumerate(everyone) if own]
     if not any(own[1] for _, own in known):
@@ -49,6 +56,8 @@ def read_shard(
     counts = [own[0] if own else 0 for own in everyone]
     if source is None:
         torch = importlib.import_module("torch")
-        nothing = torch.empty((0, *shape), dtype=getattr(torch, dtype), device=x.device if is_tensor(x) else "cpu")
+        nothing = torch.empty(
+            (0, *shape), dtype=getattr(torch, dtype), device=x.device if is_tensor(x) else "cpu"
+        )
         source = ArraySource(label, backend_for(label, x), nothing)
     return Shard(source, weights, bool(facts and facts[1]), sum(counts[: peers.rank]), sum(counts))

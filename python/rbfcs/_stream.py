@@ -82,25 +82,36 @@ class CoresetStream:
         source = as_source(label, batch if hasattr(batch, "columns") else rows)
         source.check_finite()
         if (y is None) == (self._build in ("network_coreset", "signed_coreset")):
-            raise ValueError(f"CoresetStream.add: {self._build} {'needs' if y is None else 'takes no'} y")
+            raise ValueError(
+                f"CoresetStream.add: {self._build} {'needs' if y is None else 'takes no'} y"
+            )
         y = y if y is None else to_numpy(as_targets("CoresetStream.add: y", y, source)[0]).copy()
-        masses = as_weights("CoresetStream.add: weights", weights, len(rows), source.backend, part=True)
+        masses = as_weights(
+            "CoresetStream.add: weights", weights, len(rows), source.backend, part=True
+        )
         masses = np.ones(len(rows)) if masses is None else to_numpy(masses).astype(np.float64)
         form = source.form, y if y is None else y.shape[1:], source.names
         if self._form is None:  # finds bad options now, and not when the buffer is full
             self._call(rows[:1], y if y is None else np.ones_like(y[:1]), None, 2, 0)
         elif form != self._form:
-            raise ValueError(f"{label} has {form[0]} and y of shape {form[1]}, but the first had {self._form[0]} and {self._form[1]}")
+            raise ValueError(
+                f"{label} has {_describe(form)}, but the first had {_describe(self._form)}"
+            )
 
         count, parts = self._rows + len(rows), self._parts
         working = working_size(self._size, y is not None)
-        if count - self._reduced < max(8 * working, min(128 * working, _BUFFERED // source.columns)):
+        if count - self._reduced < max(
+            8 * working, min(128 * working, _BUFFERED // source.columns)
+        ):
             self._buffer.append((copy_of(rows), y, masses))
         else:
             parts = parts + self._reduce([*self._buffer, (rows, y, masses)], working)
             while len(parts) >= _FAN_IN and (level := parts[-_FAN_IN][0]) == parts[-1][0]:
                 cores = [core for _, core in parts[-_FAN_IN:]]
-                parts = [*parts[:-_FAN_IN], (level + 1, combine(cores, working, self._key + count + level))]
+                parts = [
+                    *parts[:-_FAN_IN],
+                    (level + 1, combine(cores, working, self._key + count + level)),
+                ]
             self._buffer, self._parts, self._reduced = [], parts, count
         self._rows, self._form = count, form
         self._weighted |= weights is not None
@@ -115,7 +126,9 @@ class CoresetStream:
         core = combine([core for _, core in parts], self._size, self._key)
         settings = {name: value for name, value in core.settings.items() if name != "weighted"}
         settings |= {"weighted": True} if self._weighted else {}
-        return dataclasses.replace(core, source_rows=self._rows, columns=self._form[-1], settings=settings, labels=None)
+        return dataclasses.replace(
+            core, source_rows=self._rows, columns=self._form[-1], settings=settings, labels=None
+        )
 
     def _reduce(self, batches: list[Any], size: int | None) -> list[tuple[int, Coreset]]:
         rows, y, weights = (
@@ -130,3 +143,7 @@ class CoresetStream:
     def _call(self, rows: Array, y: Array, weights: Array, size: int, seed: int) -> Coreset:
         data = (rows,) if y is None else (rows, y)
         return _BUILDS[self._build](*data, size, weights=weights, seed=seed, **self._options)
+
+
+def _describe(form: tuple[Any, ...]) -> str:
+    return str(form[0]) + ("" if form[1] is None else f" and targets of shape {form[1]}")

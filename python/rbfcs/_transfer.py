@@ -38,7 +38,8 @@ class Streamed(Source):
     def chunks(self) -> Iterator[tuple[int, Array]]:
         cuda = self.backend.xp.cuda
         working, copying = cuda.current_stream(self._gpu), cuda.Stream(self._gpu)
-        step, waiting = max(1, _BLOCK // self.columns), []
+        step = max(1, _BLOCK // self.columns)
+        waiting: list[tuple[int, Array]] = []
         for first, chunk in self._parent.chunks():
             for start in range(0, len(chunk), step):
                 # torch reuses pinned memory only once the copy from it has finished.
@@ -81,7 +82,11 @@ def as_queries(label: str, value: Any, like: Source) -> Source:
     theirs = queries.backend
     if isinstance(backend, CudaBackend) and theirs.xp is np:
         if theirs.device is None or isinstance(like, Streamed):
-            return Streamed(queries, backend) if queries.rows * queries.columns > _BLOCK else _copied(queries, backend)
+            return (
+                Streamed(queries, backend)
+                if queries.rows * queries.columns > _BLOCK
+                else _copied(queries, backend)
+            )
     elif getattr(theirs, "gpu", None) == getattr(backend, "gpu", None):
         return queries
     raise ValueError(

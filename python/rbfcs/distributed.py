@@ -107,7 +107,9 @@ def cluster_coreset(
 
     def build() -> Coreset:
         own: Any = {"eps": eps, "weights": shard.weights, "seed": key + peers.rank}
-        return _clustering.cluster_coreset(source, size and working_size(size, True), **own, **options)
+        return _clustering.cluster_coreset(
+            source, size and working_size(size, True), **own, **options
+        )
 
     merged, part, first = _merge(peers, shard, build, size, key)
     if merged.labels is None:
@@ -120,9 +122,16 @@ def cluster_coreset(
         if part is not None:
             labels = take(backend.put(merged.labels[first:]), backend.put(part.labels))
             rows = select_rows(source, shard.weights)
-            totals, scale = placement.totals(rows, rows.by_position(labels), centres), placement.scale
+            totals, scale = (
+                placement.totals(rows, rows.by_position(labels), centres),
+                placement.scale,
+            )
             with np.errstate(over="ignore"):
-                sums[:] = totals.distances.sum(), totals.squares.sum() / scale, totals.farthest.max()
+                sums[:] = (
+                    totals.distances.sum(),
+                    totals.squares.sum() / scale,
+                    totals.farthest.max(),
+                )
                 sums /= scale
         elif source.rows:
             labels = placement.assign(Rows(source), centres).labels
@@ -130,8 +139,14 @@ def cluster_coreset(
     distances, squares, farthest = np.transpose(peers.gather(sums))
     costs = {"kmeans": squares.sum(), "kmedian": distances.sum(), "kcenter": farthest.max()}
     mean = distances.sum() / merged.weights.sum(dtype=np.float64)
-    shifts = {"mean_shift": mean, "max_shift": farthest.max(), "cost": costs[merged.settings["objective"]]}
-    merged = dataclasses.replace(merged, shifts={name: float(value) for name, value in shifts.items()})
+    shifts = {
+        "mean_shift": mean,
+        "max_shift": farthest.max(),
+        "cost": costs[merged.settings["objective"]],
+    }
+    merged = dataclasses.replace(
+        merged, shifts={name: float(value) for name, value in shifts.items()}
+    )
     return _deliver(shard, merged, backend.result(labels))
 
 
@@ -141,7 +156,9 @@ def _median_gamma(peers: ProcessGroup, shard: Shard, kernel: str) -> float:
         if shard.has_weight:
             shard.source.check_finite()
             rows, unit, *_ = distinct_rows(shard.source, shard.weights)
-            positions, chances = draw_by(masses := rows.host_weights(), 2048, np.random.default_rng(0))
+            positions, chances = draw_by(
+                masses := rows.host_weights(), 2048, np.random.default_rng(0)
+            )
             samples.append((rows.points(positions), unit * masses[positions] / chances))
     pairs = [pair for own in peers.gather(samples) for pair in own]
     points, weights = map(np.concatenate, zip(*pairs, strict=True))
@@ -164,7 +181,11 @@ def _merge(
         return core, core.labels  # which pickling a coreset leaves out
 
     merged, labels = peers.on_first(reduce)
-    return dataclasses.replace(merged, labels=labels), part, sum(len(core) for own in parts[: peers.rank] for core in own)
+    return (
+        dataclasses.replace(merged, labels=labels),
+        part,
+        sum(len(core) for own in parts[: peers.rank] for core in own),
+    )
 
 
 def _convert(core: Coreset, convert: Callable[[Array], Array]) -> Coreset:

@@ -27,7 +27,9 @@ class RBFNetwork(torch.nn.Module):
         check_kernel("RBFNetwork", kernel, gamma)
         start = torch.asarray(centers, copy=True, requires_grad=False)
         if start.ndim != 2 or start.numel() == 0:
-            raise ValueError(f"RBFNetwork: centers must be a matrix, got shape {tuple(start.shape)}")
+            raise ValueError(
+                f"RBFNetwork: centers must be a matrix, got shape {tuple(start.shape)}"
+            )
         start, chosen = start.to(torch.get_default_dtype()), Kernel(kernel, gamma)
         self.power = chosen.power
         self.centers = torch.nn.Parameter(start)
@@ -43,7 +45,10 @@ class RBFNetwork(torch.nn.Module):
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(estimator)
-        kernel, gain = Kernel(estimator.kernel, estimator.gamma_), getattr(estimator, "sharpness_", 1)
+        kernel, gain = (
+            Kernel(estimator.kernel, estimator.gamma_),
+            getattr(estimator, "sharpness_", 1),
+        )
         outputs = len(estimator.intercept_)
         network = cls(estimator.centers_, outputs, kernel=kernel.name).double()
         state = {
@@ -61,7 +66,9 @@ class RBFNetwork(torch.nn.Module):
         """Takes ``(..., columns)``. Floating inputs get results of their own dtype."""
         placed = ((x - self.mean) / self.scale).to(self.centers.dtype).reshape(-1, x.shape[-1])
         with torch.autocast(x.device.type, enabled=False):
-            distances = torch.cdist(placed, self.centers, compute_mode="donot_use_mm_for_euclid_dist")
+            distances = torch.cdist(
+                placed, self.centers, compute_mode="donot_use_mm_for_euclid_dist"
+            )
             hidden = torch.exp(-((distances * torch.exp(-self.log_widths)) ** self.power))
             outputs: torch.Tensor = self.linear(hidden).unflatten(0, x.shape[:-1] or [1])
         outputs = outputs[0] if x.ndim == 1 else outputs

@@ -11,7 +11,7 @@ from ._coreset import Coreset
 from ._evaluate import evaluate
 from ._rows import Rows
 from ._source import as_source
-from ._transfer import as_queries, on_device
+from ._transfer import as_queries
 
 __all__ = ["coreset", "errors"]
 

@@ -51,7 +51,7 @@ def cluster_coreset(
         weights: One weight ``w >= 0`` for each row.
         method: ``"sample"`` instead draws ``size`` rows by their sensitivity for k-means or
             k-median with ``clusters`` centres. That is unbiased, and has no shifts or labels.
-        rule: ``"paper"`` doubles the clusters as the slides do, and stops by their far stricter test.
+        rule: ``"paper"`` doubles the clusters as the slides do, and stops by their test.
         clusters: For ``method="sample"``. By default, a twentieth of ``size``.
     """
     size, eps = check_size_or_eps("cluster_coreset", size, eps)
@@ -95,7 +95,11 @@ def cluster_coreset(
         elif rule == "paper":
             found = _by_papers_rule(survey, size, shift, median)
         else:
-            found = _by_shift(survey, shift, median) if size is None else partition(survey, size, median)
+            found = (
+                _by_shift(survey, shift, median)
+                if size is None
+                else partition(survey, size, median)
+            )
         return _result(distinct, survey, found, settings)
     except OutOfRange:
         source.check_finite()
@@ -130,14 +134,18 @@ def _by_papers_rule(
         *_, (found, _) = steps
     else:
         allowed = rows.host_weights().min() * min(shift * survey.scale, 1e9) ** (2 - median)
-        met = (one for (one, cost), (_, half) in itertools.pairwise(steps) if cost - half <= allowed)
+        met = (
+            one for (one, cost), (_, half) in itertools.pairwise(steps) if cost - half <= allowed
+        )
         if (first := next(met, None)) is None:
             return None
         found = first
     return conclude(survey.placement(0), rows, found.centres, found.labels)
 
 
-def _sample(survey: Survey, size: int, clusters: int, median: bool, key: int) -> tuple[Array, Array]:
+def _sample(
+    survey: Survey, size: int, clusters: int, median: bool, key: int
+) -> tuple[Array, Array]:
     """A row's sensitivity is within a constant of its share of a rough clustering's cost, plus
     its share of its own cluster's weight."""
     rows, backend = survey.rows, survey.rows.backend
@@ -145,7 +153,9 @@ def _sample(survey: Survey, size: int, clusters: int, median: bool, key: int) ->
     survey.placement(0).add_up(rows, rough.labels, rough.centres, squares=squares)
     weights, labels = rows.host_weights(), to_numpy(rough.labels)
     costs = weights * to_numpy(squares) ** (0.5 if median else 1)
-    scores = costs / (costs.sum() or 1) + weights / rough.totals.weights[labels] / len(rough.centres)
+    scores = costs / (costs.sum() or 1) + weights / rough.totals.weights[labels] / len(
+        rough.centres
+    )
     positions, factors = map(to_numpy, importance_sample(backend, backend.put(scores), size, key))
     return positions, factors * weights[positions]
 
@@ -154,14 +164,25 @@ def _result(
     distinct: Distinct, survey: Survey, found: Clustering | None, settings: dict[str, Any]
 ) -> Coreset:
     rows, unit, backend, scale = distinct.rows, distinct.unit, survey.rows.backend, survey.scale
+    positions: Array
     if found is None or len(found.centres) == rows.count:
-        positions, labels, masses = np.arange(rows.count), backend.arange(rows.count), rows.host_weights()
+        positions, labels, masses = (
+            np.arange(rows.count),
+            backend.arange(rows.count),
+            rows.host_weights(),
+        )
         centres, shifts = None, {"mean_shift": 0.0, "max_shift": 0.0, "cost": 0.0}
     else:
         centres, labels, totals, positions = found
         masses, distances = totals.weights, float(totals.distances.sum()) / scale
-        shifts = {"mean_shift": distances / float(masses.sum()), "max_shift": float(totals.farthest.max()) / scale}
-        costs = {"kmeans": float(totals.squares.sum()) / scale / scale * unit, "kmedian": distances * unit}
+        shifts = {
+            "mean_shift": distances / float(masses.sum()),
+            "max_shift": float(totals.farthest.max()) / scale,
+        }
+        costs = {
+            "kmeans": float(totals.squares.sum()) / scale / scale * unit,
+            "kmedian": distances * unit,
+        }
         shifts["cost"] = costs.get(settings["objective"], shifts["max_shift"])
     labels = distinct.for_all_rows(labels)
     if distinct.unused is not None:

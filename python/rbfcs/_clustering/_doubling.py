@@ -39,7 +39,9 @@ def doublings(survey: Survey, median: bool, most: int) -> Iterator[tuple[Cluster
             labels, centres = nearest, _recentre(placement, rows, nearest, centres, median)
 
 
-def _recentre(placement: Placement, rows: Rows, labels: Array, centres: Array, median: bool) -> Array:
+def _recentre(
+    placement: Placement, rows: Rows, labels: Array, centres: Array, median: bool
+) -> Array:
     if median:
         return geometric_medians(placement, rows, labels, centres)
     return means_of(placement.totals(rows, labels, centres), centres, placement.scale)[0]

@@ -32,7 +32,9 @@ def _assign(survey: Survey, positions: Array, square: float) -> Assignment:
 
 
 def _conclude(survey: Survey, positions: Array, labels: Array) -> Clustering:
-    return conclude(survey.placement(0), survey.rows, survey.rows.points(positions), labels, positions)
+    return conclude(
+        survey.placement(0), survey.rows, survey.rows.points(positions), labels, positions
+    )
 
 
 def cover_by_size(survey: Survey, size: int) -> Clustering:

@@ -48,7 +48,9 @@ def improve(
 def _for_medians(rows: Rows, found: Assignment) -> Rows:
     distances = rows.backend.xp.sqrt(rows.backend.zeros(1) + found.squares)
     inverse = 1 / (distances + (0.1 * float(distances.mean()) or 1))
-    return reweighted(rows, inverse if rows.weights is None else inverse * rows.by_position(rows.weights))
+    return reweighted(
+        rows, inverse if rows.weights is None else inverse * rows.by_position(rows.weights)
+    )
 
 
 def _settle(
@@ -89,7 +91,8 @@ def _settle(
 
 def fill_empty(rows: Rows, centres: Array, found: Assignment, members: Array) -> Array:
     """Moves each centre that has no row to one of the costliest rows, and relabels that row."""
-    empty, members, chosen = np.flatnonzero(members == 0), members.copy(), []
+    empty, members = np.flatnonzero(members == 0), members.copy()
+    chosen: list[int] = []
     labels, costs = to_numpy(found.labels), to_numpy(found.squares) * rows.host_weights()
     # At most one row of each cluster is passed over.
     costliest = np.argpartition(-costs, min(len(centres), rows.count) - 1)[: len(centres)]
@@ -113,7 +116,11 @@ def geometric_medians(placement: Placement, rows: Rows, labels: Array, centres: 
         force = np.sqrt(np.einsum("ij,ij->i", totals.vectors, totals.vectors))
         net = np.maximum(force - totals.held, 0)
         lengths = net / np.maximum(totals.pulls, 1e-300)
-        centres = centres + totals.vectors * (stretch * lengths / np.maximum(force, 1e-300) / placement.scale)[:, None]
+        centres = (
+            centres
+            + totals.vectors
+            * (stretch * lengths / np.maximum(force, 1e-300) / placement.scale)[:, None]
+        )
         if net @ lengths <= enough * totals.distances.sum():
             break
     return centres

@@ -49,7 +49,8 @@ def _merge(placement: Placement, centres: Array, masses: Array, size: int, media
         labels, _, rivals, squares = map(to_numpy, found)
         nearest = np.where(labels == np.arange(len(centres)), rivals, labels)
         costs = (np.sqrt(squares) if median else squares) / (1 / masses + 1 / masses[nearest])
-        free, pairs = [True] * len(centres), []
+        free = [True] * len(centres)
+        pairs: list[tuple[int, int]] = []
         cheapest = np.argsort(costs)[: 2 * min(excess, most)]
         for one, other in zip(cheapest.tolist(), nearest[cheapest].tolist(), strict=True):
             if free[one] and free[other] and one != other and len(pairs) < excess:

@@ -90,6 +90,5 @@ class Survey:
         """A copy on the host, about the middle."""
         points = np.empty((rows.count, rows.source.columns), dtype)
         for own, block in rows.blocks():
-
             np.multiply(block - self.middle, self.scale, out=points[own], casting="unsafe")
         return points

@@ -10,12 +10,15 @@ import numpy as np
 from .._backend import Array, Backend
 from .._blas import single_threaded_blas
 from .._clustering import cluster_coreset
+from .._fit import fit_and_prune
 from .._kernel import Kernel
 from .._systematic import draw_by
 from ._features import layers, moments, standardise
 
 _ANCHORS = 384
 _CONDITIONS = 2500
+_PRUNED = 800  # so few rows meet the conditions only if they are chosen from more
+_RIDGE = 1e-3
 _LOOSENESS = 0.003  # the cost of changing the weights, beside that of missing the conditions
 _PLAIN = 0.05  # the strength of conditions for networks that have not been fitted
 _FLOOR = 0.1  # of its first weight, that every row keeps
@@ -32,14 +35,21 @@ def choose(
     with single_threaded_blas:
         gram = moments(kernel, anchors, x, y, weights)
         importance, residuals = _importance(gram, kernel, anchors, x, y, weights, size)
-        order = np.lexsort((residuals, clusters.labels))
-        drawn, chances = draw_by(importance[order], size, rng)
+        order = np.lexsort((residuals, np.asarray(clusters.labels)))
+        wanted = min(4 * size, 3 * _PRUNED) if size <= _PRUNED else size
+        drawn, chances = draw_by(importance[order], wanted, rng)
         positions = order[drawn]
         start = weights[positions] / chances
         blocks = layers(kernel, anchors, x[positions], y[positions])
         features = np.vstack([block[:, : len(gram)] for _, block in blocks])
-        values, goals = _conditions(gram, len(anchors), features, start, size, rng)
-        fitted = _rake(values, goals, start / start.sum())
+        values, goals = _conditions(gram, len(anchors), features, size, rng)
+        start /= start.sum()
+        if len(positions) <= size:
+            fitted = _rake(values, goals, start)
+        else:
+            design = np.ascontiguousarray((values - goals).T)
+            kept, fitted = fit_and_prune(design, 0 * goals, start, size, _RIDGE)
+            positions = positions[kept]
     order = np.argsort(positions)
     return positions[order], total * fitted[order]
 
@@ -59,8 +69,15 @@ def _importance(
     """By weight, by leverage, and mostly by the size of the row's term in a network's gradient."""
     count, some = len(anchors), np.arange(min(len(anchors), max(4, size // 8)))
     # On all the anchors, or a group of outliers with a centre of its own could be left out.
-    basis, residual = _network(gram, count, np.arange(count), 1e-8)[0], _network(gram, count, some, 1e-9)[1]
-    functions, leverages, residuals = np.hstack([basis, residual]), np.empty(len(x)), np.empty(y.shape)
+    basis, residual = (
+        _network(gram, count, np.arange(count), 1e-8)[0],
+        _network(gram, count, some, 1e-9)[1],
+    )
+    functions, leverages, residuals = (
+        np.hstack([basis, residual]),
+        np.empty(len(x)),
+        np.empty(y.shape),
+    )
     for part, block in layers(kernel, anchors, x, y):
         own, residuals[part] = np.hsplit(block[:, : len(gram)] @ functions, [count + 1])
         leverages[part] = np.einsum("ij,ij->i", own, own)
@@ -70,16 +87,16 @@ def _importance(
 
 
 def _conditions(
-    gram: Array, count: int, features: Array, start: Array, size: int, rng: np.random.Generator
+    gram: Array, count: int, features: Array, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Products of two functions: their values at the chosen rows, and their means over all rows."""
+    """Products of two functions: their values at the chosen rows, and their true means."""
     values, goals, outputs = [], [], len(gram) - count - 1
 
     def add(left: Array, right: Array, strength: float = 1) -> None:
         values.append(strength * (features @ left) * (features @ right))
         goals.append(strength * (left * (gram @ right)).sum(axis=0))
 
-    while sum(map(len, goals)) < min(_CONDITIONS, 200 + 4 * size):
+    while sum(map(len, goals)) < min(_CONDITIONS, 1000 + 4 * size):
         width = min(count, int(max(4, min(size / 5, 256)) * 2 ** rng.uniform(-2.5, 0)) + 1)
         chosen = rng.choice(count, width, replace=False)
         basis, residuals = _network(gram, count, chosen, 10 ** rng.uniform(-11, -5))
@@ -122,7 +139,12 @@ def _rake(values: Array, goals: Array, start: Array) -> Array:
     weights, cost = weigh(tilt)
     for _ in range(30):
         hessian = looseness * np.eye(len(tilt))
-        host.run("add_gram", host.view(np.ascontiguousarray(values * np.sqrt(weights)[:, None])), host.view(hessian), blas=True)
+        host.run(
+            "add_gram",
+            host.view(np.ascontiguousarray(values * np.sqrt(weights)[:, None])),
+            host.view(hessian),
+            blas=True,
+        )
         slope = (weights + _FLOOR * start) @ values + looseness * tilt
         step = scipy.linalg.cho_solve(scipy.linalg.cho_factor(hessian, check_finite=False), slope)
         while (found := weigh(tilt - step))[1] > cost and step @ slope > 1e-12:

@@ -40,13 +40,17 @@ def as_targets(label: str, y: Any, source: Source) -> tuple[Array, Array]:
     return targets, matrix
 
 
-def _read(function: str, x: Any, weights: Any, kernel: str, gamma: Any, device: Any) -> tuple[Rows, Kernel]:
+def _read(
+    function: str, x: Any, weights: Any, kernel: str, gamma: Any, device: Any
+) -> tuple[Rows, Kernel]:
     gamma = check_kernel(function, kernel, gamma)
     source = on_device(function, as_source(f"{function}: x", x), device)
     weights = as_weights(f"{function}: weights", weights, source.rows, source.backend)
     source.check_finite()
     rows = select_rows(source, weights)
-    return rows, choose_kernel(kernel, gamma, rows if gamma else distinct_rows(source, weights).rows)
+    return rows, choose_kernel(
+        kernel, gamma, rows if gamma else distinct_rows(source, weights).rows
+    )
 
 
 @opaque_to_compilers
@@ -93,7 +97,9 @@ def network_coreset(
     settings = {"method": method, "kernel": kernel, "gamma": chosen.gamma, "size": size}
     core = assemble("network_coreset", rows, positions, masses, settings | weighted(weights))
     own = take(targets, to_numpy(rows.indices(positions)))
-    return dataclasses.replace(core, targets=backend.result(own) if backend.device else to_numpy(own))
+    return dataclasses.replace(
+        core, targets=backend.result(own) if backend.device else to_numpy(own)
+    )
 
 
 def _pilot(
@@ -128,9 +134,9 @@ def signed_coreset(
 ) -> Coreset:
     """Rows whose signed weights give nearly the kernel sums of ``x`` under ``weights * y``.
 
-    This is Theorem 8: a ``coreset`` for each sign of ``y``, which takes ``options`` too. If each has
-    relative error ``eps``, then ``sum(w y f(p))``, for a network ``f = sum(alpha k(centre, .))``, is
-    off by at most ``eps * sum(|alpha| * kernel_sum(x, centres, w |y|))``.
+    This is Theorem 8: a ``coreset`` for each sign of ``y``, which takes ``options`` too. If each
+    has relative error ``eps``, then for a network ``f = sum(alpha k(centre, .))``, ``sum(w y f)``
+    is off by at most ``eps * sum(|alpha| * kernel_sum(x, centres, w |y|))``.
     """
     size, eps = check_size_or_eps("signed_coreset", size, eps, 1)
     key = random_key("signed_coreset: seed", seed)

@@ -62,7 +62,9 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
         self.standardize, self.random_state = standardize, random_state
 
     def _weights(self, sample_weight: Any, rows: int) -> Array:
-        weights = as_weights(f"{type(self).__name__}: sample_weight", sample_weight, rows, Backend())
+        weights = as_weights(
+            f"{type(self).__name__}: sample_weight", sample_weight, rows, Backend()
+        )
         return np.ones(rows) if weights is None else weights.astype(np.float64)
 
     def _fit(self, x: Array, y: Array, weights: Array, classes: bool = False) -> None:
@@ -89,9 +91,13 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
 
         with single_threaded_blas:
             trainer = Trainer(placed, (y - middle) / unit, weights, count, seed)
-            kernel = trainer.search_width(self.kernel) if gamma is None else Kernel(self.kernel, gamma)
+            kernel = (
+                trainer.search_width(self.kernel) if gamma is None else Kernel(self.kernel, gamma)
+            )
             positions, masses = trainer.subset(kernel, size)
-            if classes and len(lost := np.flatnonzero((weights @ y > 0) & ~y[positions].any(axis=0))):
+            if classes and len(
+                lost := np.flatnonzero((weights @ y > 0) & ~y[positions].any(axis=0))
+            ):
                 positions = np.append(positions, y[:, lost].argmax(axis=0))
                 masses = np.append(masses, weights @ y[:, lost])
             fit = trainer.fit(kernel, positions, masses, ridge)
@@ -166,10 +172,14 @@ class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
         wanted = marks[drawn] * (1 - doubt) + doubt / marks.shape[1]
 
         def slope(sharpness: float) -> float:
-            return float(masses @ ((softmax(sharpness * outputs, 1) - wanted) * outputs).sum(axis=1))
+            return float(
+                masses @ ((softmax(sharpness * outputs, 1) - wanted) * outputs).sum(axis=1)
+            )
 
         low, high = 1e-2, 1e3
-        self.sharpness_ = low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)
+        self.sharpness_ = (
+            low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)
+        )
         return self
 
     def decision_function(self, X: Any) -> Array:

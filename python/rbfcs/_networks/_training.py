@@ -34,7 +34,9 @@ class Trainer:
 
     def search_width(self, name: str) -> Kernel:
         """Halves the median heuristic's width, down to that of the clusters; or else doubles it."""
-        start = choose_kernel(name, None, distinct_rows(self._sample.source, self._sample.weights).rows)
+        start = choose_kernel(
+            name, None, distinct_rows(self._sample.source, self._sample.weights).rows
+        )
         subset = self.draw(max(_FOR_WIDTH * len(self.centres), 4000))
         least, best = self.fit(start, *subset).error, start
         radius = self._square**0.5 / self._survey.scale
@@ -86,7 +88,9 @@ class Trainer:
         order = rows.backend.sort_codes(labels, count)
         return order, (weights * importance)[order]
 
-    def fit(self, kernel: Kernel, positions: Any, weights: Array, alpha: float | None = None) -> Fit:
+    def fit(
+        self, kernel: Kernel, positions: Any, weights: Array, alpha: float | None = None
+    ) -> Fit:
         gram = moments(kernel, self.centres, self.x[positions], self.y[positions], weights)
         ridge = None if alpha is None else alpha / self.weights.sum()
         return solve(gram, len(self.centres), samples(weights), ridge)

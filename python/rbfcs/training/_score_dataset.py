@@ -57,7 +57,7 @@ def score_dataset(
             1,024 values, or if a typical class has fewer than 16 rows for each value.
         norm: As for ``sensitivities``.
         batch_size, num_workers, collate_fn: As for ``DataLoader``.
-        device: Where batches are embedded and scored. By default, where ``embed`` has its parameters.
+        device: Where batches are embedded and scored. By default, that of ``embed``'s parameters.
         progress: Whether to show a bar. By default, on a terminal.
         distributed: Divide the items among the ranks of the default process group. Every rank
             must then make this call, and each gets all the scores.
@@ -78,10 +78,16 @@ def score_dataset(
     peers = ProcessGroup("score_dataset", None) if distributed else ALONE
     begin, end = (count * rank // peers.count for rank in (peers.rank, peers.rank + 1))
     own = range(begin, end)
-    loader = DataLoader(dataset, batch_size, sampler=own, num_workers=num_workers, collate_fn=collate_fn)
+    loader = DataLoader(
+        dataset, batch_size, sampler=own, num_workers=num_workers, collate_fn=collate_fn
+    )
     hidden = True if peers.rank else None if progress is None else not progress
     rows, found = torch.empty(0, 0), []
-    with peers.together(), _evaluating(embed), tqdm(desc="Scoring", total=len(own), disable=hidden) as bar:
+    with (
+        peers.together(),
+        _evaluating(embed),
+        tqdm(desc="Scoring", total=len(own), disable=hidden) as bar,
+    ):
         for first, batch in zip(own[::batch_size], loader, strict=True):
             inputs, batch_labels = _split(batch)
             if per_class and codes is None:
@@ -97,11 +103,17 @@ def score_dataset(
             rows[first - begin : first - begin + len(block)] = block
             bar.update(len(block))
     if per_class and codes is None:
-        codes = _as_codes(np.concatenate([part for own in peers.gather(found) for part in own]), count)
+        codes = _as_codes(
+            np.concatenate([part for own in peers.gather(found) for part in own]), count
+        )
     columns = max(peers.gather(rows.shape[1]))
     chosen: Any = _components(count, columns, codes) if components == "auto" else components
     score = shared_sensitivities if distributed else sensitivities
-    gpu = device if device is not None and torch.device(device).type == "cuda" and cuda_is_built() else None
+    gpu = (
+        device
+        if device is not None and torch.device(device).type == "cuda" and cuda_is_built()
+        else None
+    )
     groups = None if codes is None else codes[begin:end]
     scores = score(rows, norm=norm, groups=groups, components=chosen, device=gpu)
     return torch.from_numpy(np.concatenate(peers.gather(to_numpy(scores))))
