@@ -13,6 +13,7 @@ import pytest
 from conftest import torchrun
 
 ROOT = pathlib.Path(__file__).parent.parent
+PAGES = ["api", "kernels", "clustering", "networks", "scale", "training"]
 
 
 def run_example(name, *arguments):
@@ -33,7 +34,7 @@ def test_quickstart_on_a_file(rng, tmp_path):
     assert "matter most:\n  row 123 " in run_example("quickstart.py", tmp_path / "x.npy")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/training.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

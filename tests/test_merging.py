@@ -60,6 +60,13 @@ def test_shifts_add_up(rng, objective, size):
         )
 
 
+def test_a_sample_with_a_part_that_was_kept_whole(rng):
+    x = rng.normal(size=(510, 2))
+    core = merge([cluster_coreset(part, 50, method="sample") for part in np.split(x, [10])])
+    np.testing.assert_array_equal(core.points, x[core.indices])
+    assert core.mean_shift is None and core.indices[:10].tolist() == list(range(10))
+
+
 def test_guarantees_survive_only_where_they_hold(rng):
     parts = rng.normal(size=(2, 500, 2))
     ball = [

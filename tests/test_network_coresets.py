@@ -79,13 +79,13 @@ def test_targets_are_saved_and_follow_the_data(rng, tmp_path):
 @pytest.mark.parametrize("method", ["balanced", "paper"])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_theorem_8(place, rng, kernel, method):
-    x, y, weights = table(rng, 1000 if place.emulated else 6000)
+    x, y, weights = table(rng)
     x, y, options = np.tanh(x), y[:, 0], {"kernel": kernel, "gamma": 0.2}
     core = place.call(
         rbfcs.signed_coreset, x, y, eps=0.2, weights=weights, method=method, seed=0, **options
     )
     points, masses, indices = map(place.get, (core.points, core.weights, core.indices))
-    assert (np.sign(masses) == np.sign(y[indices])).all() and len(core) < 0.7 * len(x)
+    assert (np.sign(masses) == np.sign(y[indices])).all() and len(core) < 1500
     for _ in range(20):
         centres, alpha = x[rng.integers(len(x), size=8)], rng.normal(size=8)
         exact, sizes = (

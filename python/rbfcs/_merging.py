@@ -87,7 +87,7 @@ def combine(cores: Sequence[Coreset], size: int | None, key: int) -> Coreset:
     if size is None or size >= len(weights):
         settings |= _joint_guarantee(cores)
     chosen = None if indices is None or core.indices is None else take(indices, core.indices)
-    shifts = _add_shifts(cores, core) if cores[0].shifts else None
+    shifts = _add_shifts(cores, core) if all(own.shifts for own in (*cores, core)) else None
     return dataclasses.replace(
         core, indices=chosen, columns=cores[0].columns, settings=settings, shifts=shifts
     )

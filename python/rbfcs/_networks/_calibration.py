@@ -115,9 +115,9 @@ def _conditions(
 
 
 def _rake(values: Array, goals: Array, start: Array) -> Array:
-    """Minimises the squared misses plus a multiple of the weights' divergence from ``start``.
+    """Newton's method on the squared misses plus the weights' divergence from ``start``.
 
-    The weights are ``start`` times a floor plus an exponential, so they stay positive. Newton's method.
+    The weights are ``start`` times a floor plus an exponential, so they stay positive.
     """
     import scipy.linalg
 
