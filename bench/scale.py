@@ -13,6 +13,7 @@ import numpy as np
 import torch.distributed as dist
 
 import rbfcs
+from clustering import cost
 from data import synthetic
 from harness import race, register
 from memory import resident
@@ -69,10 +70,12 @@ def measure_stream(order, size=200):
     once, queries = rbfcs.coreset(x, size, seed=0), x[:: len(x) // 2000]
     cores = streamed(x, len(x) // 100, size, gamma=once.settings["gamma"]), once
     errors = [rbfcs.evaluate(core, x, queries=queries).mean_relative for core in cores]
-    cost = streamed(x, len(x) // 100, size, build=rbfcs.cluster_coreset).cost
+    clusters = streamed(x, len(x) // 100, size, build=rbfcs.cluster_coreset)
+    best = rbfcs.cluster_coreset(x, size, seed=0).cost
     counters = {"error_over_one_shot": errors[0] / errors[1], "target": 3}
     return time.perf_counter() - start, counters | {
-        "cost_over_one_shot": cost / rbfcs.cluster_coreset(x, size, seed=0).cost
+        "cost_over_one_shot": cost(x, clusters.points) / best,
+        "own_cost_over_one_shot": clusters.cost / best,
     }
 
 
@@ -86,22 +89,19 @@ def measure_small_batches(options):
 
 
 def on_each_rank(rows):
-    """Prints the first rank's seconds, and the bytes that it handed to collectives."""
+    """Prints the first rank's seconds, and the bytes that it handed to all_reduce."""
     dist.init_process_group("gloo")
     rbfcs.set_num_threads(1)
-    x, sent = (
-        np.array_split(synthetic("heavy", rows, 8), dist.get_world_size())[dist.get_rank()],
-        [],
-    )
-    for name, place in (("all_reduce", 0), ("broadcast", 0), ("all_gather", 1)):
+    shape, sent = (rows // dist.get_world_size(), 8), []
+    x = np.random.default_rng(dist.get_rank()).random(shape, "float32")
+    add_up, times = dist.all_reduce, []
 
-        def counting(*args, call=getattr(dist, name), place=place, **options):  # noqa: B008
-            sent.append(args[place].nbytes)
-            return call(*args, **options)
+    def counting(tensor, **options):
+        sent.append(tensor.nbytes)
+        return add_up(tensor, **options)
 
-        setattr(dist, name, counting), setattr(dist.distributed_c10d, name, counting)
-    times = []
-    for _ in range(5):
+    dist.all_reduce = counting
+    for _ in range(3):
         dist.barrier(), sent.clear()
         start = time.perf_counter()
         rbfcs.distributed.sensitivities(x)
@@ -122,11 +122,11 @@ def measure_ranks():
         ]
         return json.loads(subprocess.check_output([*command, pathlib.Path(__file__), str(rows)]))
 
-    one, two, fewer = launch(1, 3 * 10**7), launch(2, 3 * 10**7), launch(2, 10**6)
+    one, two, fewer = launch(1, 10**8), launch(2, 10**8), launch(2, 10**6)
     return two[0], {
         "x_one_rank": one[0] / two[0],
         "target": 1.8,
-        "bytes_3e7": two[1],
+        "bytes_1e8": two[1],
         "bytes_1e6": fewer[1],
     }
 

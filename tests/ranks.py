@@ -58,6 +58,11 @@ def scores(rng):
             found = distributed.sensitivities(x[part], **local)
             assert_scores(found, rbfcs.sensitivities(x, **options | {"tol": 1e-4})[part])
 
+    with pytest.MonkeyPatch.context() as patch:  # unlike processors
+        if dist.get_rank() == 0:
+            patch.setattr(rbfcs._native, "instruction_set", lambda: "baseline")
+        assert_scores(distributed.sensitivities(x[part]), rbfcs.sensitivities(x, tol=1e-4)[part])
+
     x = torch.from_numpy(skewed(rng, 500, 1000) / np.arange(1, 1001)).bfloat16()
     for wide, options in ((x, {"components": 2}), (x[:, :3], {})):
         batches = rbfcs.Batches(lambda wide=wide: wide[own(500)].split(64))

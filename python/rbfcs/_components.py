@@ -89,10 +89,9 @@ def _by_iteration(rows: Rows, count: int, tol: float, precise: bool) -> _Found |
         functions = np.zeros((len(fresh) + 1, columns + 2))
         functions[0, 0], functions[1:, 1:-1] = 1, fresh
         sums = backend.zeros(functions.shape)
-        with rows.source.peers.together():
+        with rows.source.peers.summing(sums):
             for _, _, projection in model.projections(rows, functions, precise):
                 backend.run("apply_gram", projection, backend.view(sums), blas=True)
-        rows.source.peers.reduce(sums, "SUM")
         products = to_numpy(sums)[:, 1:-1]
         if not np.isfinite(products).all():
             if precise:

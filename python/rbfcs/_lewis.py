@@ -87,12 +87,10 @@ def _iterate(model: Model, rows: Rows, tol: float, scores: Array) -> None:
 
 def _start(rows: Rows, basis: Basis, tol: float) -> Model:
     """The span and a first whitening: from a sample if that spans the rows, else from them all."""
-    width = rows.source.columns + 2
-    if stride := _sample_stride(rows, width):
+    width, sizes = rows.source.columns + 2, rows.source.peers.total(rows.sizes())
+    if stride := _sample_stride(sizes, width):
         sample = rows.sample(stride)
-        rough = math.sqrt(
-            width * sample.groups / sample.source.peers.total(sample.count)
-        )  # the sample's own error
+        rough = math.sqrt(width * rows.groups / (sizes.sum() // stride))  # the sample's own error
         rough = min(max(rough, 1e-2), 0.1)
         with contextlib.suppress(_Unresolved):
             model = _start(sample, basis, rough)
@@ -111,14 +109,14 @@ def _start(rows: Rows, basis: Basis, tol: float) -> Model:
     return _span(rows, basis, tol)
 
 
-def _sample_stride(rows: Rows, width: int) -> int:
+def _sample_stride(sizes: Array, width: int) -> int:
     """How many rows each sampled one stands for, or 0 where a sample would save nothing."""
-    enough = max(512, 8 * width)
+    enough, count = max(512, 8 * width), int(sizes.sum())
     least = 4 if width >= 256 else 16  # on wide rows even a large share saves a pass in float64
-    if (count := rows.source.peers.total(rows.count)) < least * enough:
+    if count < least * enough:
         return 0
     wanted = max(16, count // max(enough, min(1 << 19, (1 << 23) // width)))
-    stride = min(wanted, int(rows.source.peers.total(rows.sizes()).min()) // enough)
+    stride = min(wanted, int(sizes.min()) // enough)
     return stride if stride >= max(least, wanted // 4) else 0
 
 

@@ -35,7 +35,7 @@ def merge(
     """A coreset for the data of all these together: their union, reduced to ``size`` if given.
 
     Indices count through the sources in the order given. A clustering's shifts add up, and become
-    upper bounds. Build the parts at two to four times ``size``, since errors add up too.
+    upper bounds. Build the parts at three or more times ``size``, since errors add up too.
     """
     size = None if size is None else check_integer("merge: size", size, 1)
     key = random_key("merge: seed", seed)
@@ -54,9 +54,10 @@ def shift_indices(core: Coreset, first: int) -> Coreset:
     return dataclasses.replace(core, indices=indices, labels=None)
 
 
-def working_size(size: int, targets: bool) -> int:
+def working_size(build: str, size: int) -> int:
     """For parts that will be merged, so that the last reduction's error is most of the whole."""
-    return max((4 if targets else 2) * size, 256)
+    factors = {"cluster_coreset": 8, "network_coreset": 4}
+    return max(factors.get(build, 3) * size, 256)
 
 
 def combine(cores: Sequence[Coreset], size: int | None, key: int) -> Coreset:

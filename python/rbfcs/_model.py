@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._backend import Array, copy_of, to_numpy
+from ._backend import Array, to_numpy
 from ._rows import Rows
 
 _FRAMES, _FACTORS, _SUMS, _NOISES = range(4)
@@ -69,33 +69,29 @@ class Model:
         return to_numpy(self._part(which))
 
     def begin(self, rows: Rows, tol: float) -> None:
-        backend, totals, least = self.backend, None, 1.0
+        backend, peers, totals, least = self.backend, self._peers, None, 1.0
         if rows.weights is not None and rows.count:
             weights = rows.by_position(rows.weights)
             totals, least = backend.segment_sums(weights, rows.offsets), float(weights.min())
-        elif self._peers.count > 1:
-            totals, least = (
-                backend.put(rows.sizes().astype(np.float64)),
-                1 if rows.count else np.inf,
+        if peers.count > 1:
+            own = np.append(
+                1 / least * bool(rows.count), rows.sizes() if totals is None else to_numpy(totals)
             )
+            with peers.summing(own[None], 1):
+                pass
+            totals, least = backend.put(own[1:]), 1 / own[0]
         if totals is not None:
-            self._peers.reduce(totals, "SUM")
-            least = min(self._peers.gather(least))
-            self.precise |= least < 1e-30 * float(totals.max())  # would underflow
+            self.precise |= bool(least < 1e-30 * float(totals.max()))  # would underflow
         backend.run("weigh_groups", rows.selection, self.handle, backend.view(totals), tol)
 
     def sweep(self, rows: Rows, operation: str, *arguments: Any, blas: bool = False) -> None:
-        with self._peers.together():
+        summing = self._peers.together()
+        if self._peers.count > 1:
+            which, peaks = (_NOISES, 0) if operation == "noise_pass" else (_SUMS, _PEAKS)
+            summing = self._peers.summing(self._part(which), peaks)
+        with summing:
             for chunk in rows.chunks():
                 self.backend.run(operation, chunk, self.handle, *arguments, blas=blas or self.wide)
-        if self._peers.count == 1:
-            return
-        if operation == "noise_pass":
-            return self._peers.reduce(self._part(_NOISES), "SUM")
-        sums = self._part(_SUMS)
-        self._peers.reduce(peaks := copy_of(sums[:, :_PEAKS]), "MAX")
-        self._peers.reduce(sums, "SUM")
-        sums[:, :_PEAKS] = peaks
 
     def step(self, *, spanning: bool) -> int:
         precise = spanning or self.precise
@@ -106,7 +102,7 @@ class Model:
 
     def _agree(self, verdict: int) -> int:
         """Unlike processors round differently, so every rank goes on from the first one's step."""
-        if self._peers.count == 1:
+        if self._peers.alike:
             return verdict
         self._peers.broadcast(self._state[: self.groups * sum(self._sizes[:_SUMS])])
         self._peers.broadcast(shared := np.array([int(verdict)]))

@@ -16,6 +16,7 @@ class Peers:
     """One process alone. Every rank must make the same calls in the same order."""
 
     rank, count = 0, 1
+    alike = True  # whether they all round alike, and so can each repeat the others' arithmetic
 
     def together(self) -> contextlib.AbstractContextManager[None]:
         """An error in the block is raised on every rank. The block itself must not communicate."""
@@ -24,14 +25,21 @@ class Peers:
     def gather(self, value: _T) -> list[_T]:
         return [value]
 
-    def reduce(self, array: Array, operation: str) -> None:
-        """In place, by ``"SUM"`` or ``"MAX"``, for a contiguous working array."""
+    def add_up(self, array: Array) -> None:
+        """In place, for a contiguous working array."""
+
+    @contextlib.contextmanager
+    def summing(self, records: Array, peaks: int = 0) -> Iterator[None]:
+        """``together``, and then the sum of the float64 matrix that the block fills, but the
+        maximum of its first ``peaks`` columns. It is one collective, since each has its latency."""
+        yield
 
     def broadcast(self, array: Array) -> None:
         """In place, from the first rank."""
 
-    def total(self, counts: Any) -> Any:
-        return sum(self.gather(counts))
+    def total(self, counts: Any) -> Array:
+        self.add_up(counts := np.array(counts, np.int64, ndmin=1))
+        return counts
 
     def on_first(self, job: Callable[[], _T]) -> _T:
         """What the first rank gets, so that rounding can't make the ranks differ."""
@@ -52,33 +60,44 @@ class ProcessGroup(Peers):
         self.rank, self.count = dist.get_rank(group), dist.get_world_size(group)
         self.device = "cpu" if "gloo" in dist.get_backend_config(group) else "cuda"
 
+    def together(self) -> contextlib.AbstractContextManager[None]:
+        return self.summing(np.empty((0, 0)))
+
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
+    def summing(self, records: Array, peaks: int = 0) -> Iterator[None]:
+        error = None
         try:
             yield
-        except Exception as error:
+        except Exception as caught:
+            error = caught
+        # Each rank's peaks have a place of their own in the sum.
+        torch, own = self._torch, self._torch.as_tensor(records)
+        places = own.new_zeros((self.count, len(own), peaks))
+        places[self.rank] = own[:, :peaks]
+        self.add_up(
+            packed := torch.cat([own.new_tensor([error is not None]), places.ravel(), own.ravel()])
+        )
+        if packed[0]:
             self._report(error)
-            raise
-        self._report(None)
+        own.copy_(packed[1 + places.numel() :].view_as(own))
+        own[:, :peaks] = packed[1 : 1 + places.numel()].view_as(places).amax(0)
 
     def _report(self, error: Exception | None) -> None:
-        self.reduce(failed := np.array([float(error is not None)]), "MAX")
-        if not failed[0]:
-            return
         kind = next((k for k in (ValueError, TypeError) if isinstance(error, k)), RuntimeError)
         reports = self.gather(None if error is None else (kind, str(error)))
-        if error is None:
-            rank, (kind, message) = next((r, own) for r, own in enumerate(reports) if own)
-            raise kind(f"on rank {rank}: {message}")
+        if error is not None:
+            raise error
+        rank, (kind, message) = next((r, own) for r, own in enumerate(reports) if own)
+        raise kind(f"on rank {rank}: {message}")
 
     def gather(self, value: _T) -> list[_T]:
         values = [value] * self.count
         self._dist.all_gather_object(values, value, self._group)
         return values
 
-    def reduce(self, array: Array, operation: str) -> None:
+    def add_up(self, array: Array) -> None:
         with self._carried(array) as tensor:
-            self._dist.all_reduce(tensor, getattr(self._dist.ReduceOp, operation), self._group)
+            self._dist.all_reduce(tensor, group=self._group)
 
     def broadcast(self, array: Array) -> None:
         first = 0 if self._group is None else self._dist.get_global_rank(self._group, 0)

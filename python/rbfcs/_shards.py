@@ -3,7 +3,9 @@
 import importlib
 from typing import Any, NamedTuple
 
-from ._backend import Array, backend_for, is_tensor
+from . import _native
+from ._backend import Array, CudaBackend, backend_for, is_tensor
+from ._blas import describe_blas
 from ._inputs import as_weights
 from ._peers import Peers
 from ._source import ArraySource, Empty, Source, as_source
@@ -41,7 +43,11 @@ def read_shard(
                 source.shape,
                 source.stored,
             )
-    everyone = peers.gather(facts)
+    arithmetic = _native.instruction_set(), describe_blas()
+    if source is not None and isinstance(backend := source.backend, CudaBackend):
+        arithmetic = "cuda", backend.xp.cuda.get_device_name(backend.gpu)
+    everyone, machines = zip(*peers.gather((facts, arithmetic)), strict=True)
+    peers.alike = len(set(machines)) == 1
     known = [(rank, own) for rank, own in enumerate(everyone) if own]
     if not any(own[1] for _, own in known):
         raise ValueError(f"{label} has no row with any weight, on any rank")

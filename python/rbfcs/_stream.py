@@ -99,7 +99,7 @@ class CoresetStream:
             )
 
         count, parts = self._rows + len(rows), self._parts
-        working = working_size(self._size, y is not None)
+        working = working_size(self._build, self._size)
         if count - self._reduced < max(
             8 * working, min(128 * working, _BUFFERED // source.columns)
         ):

@@ -78,7 +78,7 @@ def coreset(
     options |= {"kernel": kernel, "gamma": gamma or _median_gamma(peers, shard, kernel)}
 
     def build() -> Coreset:
-        own, seed = working_size(size, False), key + peers.rank
+        own, seed = working_size("coreset", size), key + peers.rank
         return _construct.coreset(shard.source, own, weights=shard.weights, seed=seed, **options)
 
     return _deliver(shard, _merge(peers, shard, build, size, key)[0], None)
@@ -108,7 +108,7 @@ def cluster_coreset(
     def build() -> Coreset:
         own: Any = {"eps": eps, "weights": shard.weights, "seed": key + peers.rank}
         return _clustering.cluster_coreset(
-            source, size and working_size(size, True), **own, **options
+            source, size and working_size("cluster_coreset", size), **own, **options
         )
 
     merged, part, first = _merge(peers, shard, build, size, key)
