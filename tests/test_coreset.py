@@ -9,7 +9,7 @@ from sklearn.neighbors import KernelDensity
 
 import rbfcs
 from cases import CASES, make
-from rbfcs import _progress, _search, reference
+from rbfcs import _balanced, _progress, _search, reference
 
 KERNELS, METHODS = ["gaussian", "laplacian"], ["balanced", "paper", "uniform"]
 
@@ -64,6 +64,15 @@ def test_hard_input(name, dtype):
     core, uniform = (rbfcs.coreset(x, 100, method=m, seed=0) for m in ("balanced", "uniform"))
     check_contract(core, x, 100)
     assert np.median(errors(core, x)) <= np.median(errors(uniform, x)) + 1e-6
+
+
+def test_a_harmful_fit_gives_way_to_a_uniform_sample(rng, monkeypatch):
+    def harmful(design, targets, start, size, ridge):
+        return np.array([design[:, : len(start)].sum(axis=0).argmax()]), start.sum(keepdims=True)
+
+    monkeypatch.setattr(_balanced, "fit_and_prune", harmful)
+    core = rbfcs.coreset(rng.normal(size=(3000, 3)), 100, gamma=3, seed=0)
+    assert core.weights == pytest.approx(np.full(100, 30))
 
 
 def test_random_shapes_and_scales():

@@ -33,6 +33,7 @@ class Balancer:
         self, rows: Rows, kernel: Kernel, ball: Ball | None, size: int, rng: np.random.Generator
     ) -> None:
         self._rows, self._kernel, self._ball, self._rng = rows, kernel, ball, rng
+        self.strained = False  # whether some fit had too few rows for the kernel's width
         self._weights = weights = rows.host_weights()
         self._cells = cells = Cells(rows, kernel, min(max(256, size // 16), 4096), rng)
         parts = [cells.rough_sums(matrix) for _, matrix in rows.source.matrices()]
@@ -112,6 +113,7 @@ class Balancer:
         # Where a kept row must outweigh the whole sum at its own place, no fit can be right there.
         # Trying would spread that error from a few rows to all their neighbours.
         excess = min(np.median(start / unit * inverse[: len(start)]) * len(start) / size, 1e9)
+        self.strained |= bool(excess > 1)
         counts = np.ones(len(probes))
         counts[: len(start)] = 1 / (1 + excess**4)
         inverse *= counts

@@ -26,6 +26,7 @@ from ._systematic import draw_by
 from ._thinning import pool_size, thin
 from ._transfer import on_device
 
+_CHECKED = 2000  # rows
 _MARGIN = 0.7  # of eps, since a search can miss the very worst query
 
 
@@ -125,9 +126,24 @@ def _build(
     weights = rows.host_weights()
     if size >= rows.count:
         return np.arange(rows.count), weights
-    if method == "balanced":
-        return Balancer(rows, kernel, ball, size, rng).build(size)
-    return uniform_rows(weights, size, rng)
+    if method == "uniform":
+        return uniform_rows(weights, size, rng)
+    balancer = Balancer(rows, kernel, ball, size, rng)
+    fitted = balancer.build(size)
+    if not balancer.strained or ball is not None:
+        return fitted
+    # The probes can then be too sparse to see the harm that a fit does between them.
+    plain = uniform_rows(weights, size, rng)
+    drawn, chances = draw_by(weights, _CHECKED, rng)
+    queries, shares = rows.gather(rows.backend.put(drawn), None).source, weights[drawn] / chances
+    errors = (_compare(rows, kernel, *one).errors(queries) for one in (fitted, plain))
+    ours, theirs = (np.quantile(e, 0.99, weights=shares, method="inverted_cdf") for e in errors)
+    return plain if ours > 1.25 * theirs else fitted
+
+
+def _compare(rows: Rows, kernel: Kernel, positions: Array, masses: Array) -> Comparison:
+    own = rows.gather(rows.backend.put(positions), None).source
+    return Comparison(Rows(own, rows.backend.put(masses)), rows, 0.0, kernel)
 
 
 def uniform_rows(weights: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -158,9 +174,7 @@ def _measure(
         positions, masses = _build(method, rows, kernel, ball, size, rng)
         if len(positions) == rows.count:
             return positions, masses, 0.0
-        backend = rows.backend
-        own = rows.gather(backend.put(positions), None).source
-        comparison = Comparison(Rows(own, backend.put(masses)), rows, 0.0, kernel)
+        comparison = _compare(rows, kernel, positions, masses)
         found = comparison.at_rows(rng) if ball is None else comparison.in_ball(ball, rng)
         if found.largest <= _MARGIN * eps:
             return positions, masses, found.largest
