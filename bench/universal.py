@@ -67,7 +67,9 @@ def costs(points, weights, x):
 
     found["linear SVM"], strength = np.inf, 1e-2 * norms.mean()
     if len(np.unique(classes > 0)) == 2:
-        svm = LinearSVC(dual=False, C=1 / strength / len(x), intercept_scaling=10 * norms.mean() ** 0.5)
+        svm = LinearSVC(
+            dual=False, C=1 / strength / len(x), intercept_scaling=10 * norms.mean() ** 0.5
+        )
         svm.fit(points, classes[:, 0] > 0, weights)
         losses = np.maximum(0, 1 - np.sign(signs[:, 0]) * svm.decision_function(x)) ** 2
         found["linear SVM"] = losses.mean() + strength * np.square(svm.coef_).sum() / 2

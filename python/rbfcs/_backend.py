@@ -34,9 +34,12 @@ def namespace(array: Array) -> Any:
 
 
 def dtype_name(array: Array) -> str:
-    if isinstance(array, np.ndarray):
-        return str(array.dtype.type.__name__ if array.dtype.kind in "fb" else array.dtype.name)
-    return str(array.dtype).removeprefix("torch.")
+    return _name_of(array.dtype)
+
+
+@functools.lru_cache(64)
+def _name_of(dtype: Any) -> str:
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
 
 
 def astype(array: Array, dtype: str) -> Array:
@@ -115,7 +118,10 @@ class Backend:
     def __init__(self, device: Any = None) -> None:
         self.device = device
         self.native = _native.load(_native.instruction_set())
-        self._context = self.native.Context(get_num_threads(), 0, 0, None)
+
+    @functools.cached_property
+    def _context(self) -> Any:
+        return self.native.Context(get_num_threads(), 0, 0, None)
 
     def run(self, operation: str, *arguments: Any, blas: bool = False) -> Any:
         if not blas:

@@ -71,7 +71,7 @@ class ProcessGroup(Peers):
         except Exception as caught:
             error = caught
         # Each rank's peaks have a place of their own in the sum.
-        torch, own = self._torch, self._torch.as_tensor(records)
+        torch, own = self._torch, self._torch.as_tensor(records, device=records.device)
         places = own.new_zeros((self.count, len(own), peaks))
         places[self.rank] = own[:, :peaks]
         self.add_up(

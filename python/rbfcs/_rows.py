@@ -68,7 +68,9 @@ class Rows:
         parts, groups = map(np.concatenate, zip(*peers.gather((own, groups)), strict=True))
         rows = self.backend.put(parts[np.argsort(groups, kind="stable")])
         if self.source.stored == "bfloat16":  # whose rounding the frame must know
-            rows = astype(importlib.import_module("torch").as_tensor(rows), "bfloat16")
+            rows = astype(
+                importlib.import_module("torch").as_tensor(rows, device=rows.device), "bfloat16"
+            )
         offsets = np.append(0, np.cumsum(np.bincount(groups)))
         return Rows(ArraySource(self.source.label, self.backend, rows), None, None, offsets)
 

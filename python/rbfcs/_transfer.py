@@ -55,7 +55,8 @@ class Streamed(Source):
 
     def _pin(self, block: Array) -> Array:
         torch = self.backend.xp
-        pinned = torch.empty(block.shape, dtype=getattr(torch, dtype_name(block)), pin_memory=True)
+        dtype = getattr(torch, dtype_name(block))
+        pinned = torch.empty(block.shape, dtype=dtype, device="cpu", pin_memory=True)
         if isinstance(block, np.ndarray):
             pinned.numpy()[...] = block
             return pinned
