@@ -118,12 +118,11 @@ class Backend:
     def __init__(self, device: Any = None) -> None:
         self.device = device
         self.native = _native.load(_native.instruction_set())
-
-    @functools.cached_property
-    def _context(self) -> Any:
-        return self.native.Context(get_num_threads(), 0, 0, None)
+        self._context: Any = None  # made on first use: a stream checks each batch, and runs nothing
 
     def run(self, operation: str, *arguments: Any, blas: bool = False) -> Any:
+        if self._context is None:
+            self._context = self.native.Context(get_num_threads(), 0, 0, None)
         if not blas:
             return getattr(self.native, operation)(self._context, *arguments)
         _blas.load_scipy_blas(self.native)

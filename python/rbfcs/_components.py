@@ -83,7 +83,7 @@ def _by_iteration(rows: Rows, count: int, tol: float, precise: bool) -> _Found |
     block = count + _SPARE
     fresh = np.random.default_rng(0).standard_normal((block, columns))
     basis = images = np.empty((0, columns))
-    for _ in passes("Components", _MAX_PASSES):
+    for _ in passes("Components", _MAX_PASSES, rows.values):
         for _ in range(2):
             fresh = np.linalg.qr((fresh - fresh @ basis.T @ basis).T)[0].T
         functions = np.zeros((len(fresh) + 1, columns + 2))

@@ -54,7 +54,7 @@ def _span(rows: Rows, basis: Basis, tol: float) -> Model:
     model.begin(rows, tol)
     if rows.source.is_float:
         model.sweep(rows, "noise_pass")
-    for _ in passes("Rank", _MAX_PASSES):
+    for _ in passes("Rank", _MAX_PASSES, rows.values):
         model.sweep(rows, "span_pass", True)
         report = model.step(spanning=True)
         if report & _FAILED:
@@ -69,7 +69,7 @@ def _iterate(model: Model, rows: Rows, tol: float, scores: Array) -> None:
     model.precise |= tol < 1e-3
     state = rows.source.scratch(rows.count, "float64" if model.precise else "float32")
     views = backend.view(state), backend.view(scores)
-    for _ in passes("Lewis weights", _MAX_PASSES):
+    for _ in passes("Lewis weights", _MAX_PASSES, rows.values):
         model.sweep(rows, "lewis_pass", *views)
         report = model.step(spanning=False)
         if report & _FAILED:
@@ -111,7 +111,7 @@ def _start(rows: Rows, basis: Basis, tol: float) -> Model:
 
 def _sample_stride(sizes: Array, width: int) -> int:
     """How many rows each sampled one stands for, or 0 where a sample would save nothing."""
-    enough, count = max(512, 8 * width), int(sizes.sum())
+    enough, count = max(512, 8 * width), sum(sizes.tolist())
     least = 4 if width >= 256 else 16  # on wide rows even a large share saves a pass in float64
     if count < least * enough:
         return 0

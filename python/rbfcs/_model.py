@@ -85,13 +85,15 @@ class Model:
         backend.run("weigh_groups", rows.selection, self.handle, backend.view(totals), tol)
 
     def sweep(self, rows: Rows, operation: str, *arguments: Any, blas: bool = False) -> None:
-        summing = self._peers.together()
-        if self._peers.count > 1:
-            which, peaks = (_NOISES, 0) if operation == "noise_pass" else (_SUMS, _PEAKS)
-            summing = self._peers.summing(self._part(which), peaks)
-        with summing:
+        def run() -> None:
             for chunk in rows.chunks():
                 self.backend.run(operation, chunk, self.handle, *arguments, blas=blas or self.wide)
+
+        if self._peers.count == 1:
+            return run()
+        which, peaks = (_NOISES, 0) if operation == "noise_pass" else (_SUMS, _PEAKS)
+        with self._peers.summing(self._part(which), peaks):
+            run()
 
     def step(self, *, spanning: bool) -> int:
         precise = spanning or self.precise

@@ -10,6 +10,7 @@ import numpy as np
 from ._backend import Array
 
 _T = TypeVar("_T")
+_NOTHING = contextlib.nullcontext()
 
 
 class Peers:
@@ -20,13 +21,10 @@ class Peers:
 
     def together(self) -> contextlib.AbstractContextManager[None]:
         """An error in the block is raised on every rank. The block itself must not communicate."""
-        return contextlib.nullcontext()
+        return _NOTHING
 
     def gather(self, value: _T) -> list[_T]:
         return [value]
-
-    def add_up(self, array: Array) -> None:
-        """In place, for a contiguous working array."""
 
     @contextlib.contextmanager
     def summing(self, records: Array, peaks: int = 0) -> Iterator[None]:
@@ -37,8 +35,7 @@ class Peers:
     def broadcast(self, array: Array) -> None:
         """In place, from the first rank."""
 
-    def total(self, counts: Any) -> Array:
-        self.add_up(counts := np.array(counts, np.int64, ndmin=1))
+    def total(self, counts: Array) -> Array:
         return counts
 
     def on_first(self, job: Callable[[], _T]) -> _T:
@@ -74,7 +71,7 @@ class ProcessGroup(Peers):
         torch, own = self._torch, self._torch.as_tensor(records, device=records.device)
         places = own.new_zeros((self.count, len(own), peaks))
         places[self.rank] = own[:, :peaks]
-        self.add_up(
+        self._add_up(
             packed := torch.cat([own.new_tensor([error is not None]), places.ravel(), own.ravel()])
         )
         if packed[0]:
@@ -95,7 +92,11 @@ class ProcessGroup(Peers):
         self._dist.all_gather_object(values, value, self._group)
         return values
 
-    def add_up(self, array: Array) -> None:
+    def total(self, counts: Array) -> Array:
+        self._add_up(counts := counts.astype(np.int64))
+        return counts
+
+    def _add_up(self, array: Array) -> None:
         with self._carried(array) as tensor:
             self._dist.all_reduce(tensor, group=self._group)
 

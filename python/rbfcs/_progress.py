@@ -1,10 +1,11 @@
 """Progress bars, which appear only on a terminal and once a job has proved to be long."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _PATIENCE = 2.0  # seconds
+_BRIEF = 1 << 16  # values: no loop over fewer lasts that long
 
 
 class Progress:
@@ -35,8 +36,12 @@ class Progress:
             )
 
 
-def passes(title: str, most: int) -> Iterator[int]:
-    """``range(most)``, for a loop that stops when it has converged."""
+def passes(title: str, most: int, values: int) -> Iterable[int]:
+    """``range(most)``, for a loop over so many ``values`` that stops when it has converged."""
+    return range(most) if values < _BRIEF else _counted(title, most)
+
+
+def _counted(title: str, most: int) -> Iterator[int]:
     with Progress(title, None, " passes") as progress:
         for number in range(most):
             yield number

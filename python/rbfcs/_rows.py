@@ -33,6 +33,7 @@ class Rows:
         self.backend = backend = source.backend
         self.groups = 1 if offsets is None else len(offsets) - 1
         self.count = source.rows if order is None else len(order)
+        self.values = self.count * source.columns
         views = map(
             backend.view, (order, None if offsets is None else backend.put(offsets), weights)
         )
@@ -54,9 +55,9 @@ class Rows:
 
     def pilot(self) -> "Rows":
         """A few rows of every group that all the ranks share, or on one rank, all of them."""
-        peers, sizes = self.source.peers, self.sizes()
-        if peers.count == 1:
+        if (peers := self.source.peers).count == 1:
             return self
+        sizes = self.sizes()
         counts = -(-32 * sizes // peers.total(sizes))
         groups = np.repeat(np.arange(self.groups), counts)
         shares = (np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups] + 0.5) / counts[

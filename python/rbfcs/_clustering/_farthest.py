@@ -44,7 +44,7 @@ def cover_by_size(survey: Survey, size: int) -> Clustering:
     if rows.count > 4 * step:
         pool = np.union1d(survey.rng.integers(rows.count, size=step), survey.farthest(step))
     best: tuple[float, Array, Array] = np.inf, None, None
-    for _ in passes("Farthest points", _ROUNDS):
+    for _ in passes("Farthest points", _ROUNDS, rows.values):
         positions, left = _traverse(survey, pool, size, 0)
         found = _assign(survey, positions, left)
         squares = to_numpy(found.squares)

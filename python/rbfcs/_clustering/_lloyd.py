@@ -29,7 +29,7 @@ def improve(
 
     For k-median, each phase is k-means under the weights ``w / distance``, which bounds its cost.
     """
-    for _ in passes("Clustering", phases):
+    for _ in passes("Clustering", phases, rows.values):
         found = placement.assign(rows, centres, rivals=steps > 0)
         own = _for_medians(rows, found) if median and steps else rows
         records = placement.add_up(own, found.labels, centres)
@@ -111,7 +111,7 @@ def geometric_medians(placement: Placement, rows: Rows, labels: Array, centres: 
     columns = rows.source.columns
     stretch = min(1.8, columns / max(columns - 1, 0.5))  # a ball's curvature is (d - 1) / d
     enough = min(1e-4, 1e-11 * rows.count * columns)  # small data can afford more steps
-    for _ in passes("Medians", 500):
+    for _ in passes("Medians", 500, rows.values):
         totals = placement.totals(rows, labels, centres, median=True)
         force = np.sqrt(np.einsum("ij,ij->i", totals.vectors, totals.vectors))
         net = np.maximum(force - totals.held, 0)
