@@ -156,6 +156,15 @@ def test_results_pickles_and_bad_batches_change_nothing(rng, small_levels):
     np.testing.assert_equal(vars(troubled.result()), vars(straight.result()))
 
 
+def test_a_batch_that_could_not_be_reduced_is_refused_at_once(rng):
+    stream = CoresetStream(5, gamma=100)
+    stream.add(rng.normal(size=(50, 1)))
+    with pytest.raises(ValueError, match="more kernel widths"):
+        stream.add([[1.7e308]])
+    stream.add([[1e130]])
+    assert len(stream) == 51 and stream.result().weights.sum() == pytest.approx(51)
+
+
 def test_bad_streams():
     with pytest.raises(ValueError, match="gamma is needed"):
         CoresetStream(10)

@@ -99,6 +99,13 @@ def test_very_many_rows_are_thinned_first(place, rng, monkeypatch, weighted):
     )
 
 
+def test_thinning_keeps_repeated_rows_once(monkeypatch):
+    for name, value in {"_MOST_ROWS": 0, "_POOL": 1000, "_BLOCK": 1 << 16}.items():
+        monkeypatch.setattr(_thinning, name, value)
+    core = rbfcs.coreset(np.arange(120_000) % 3, 100)
+    assert core.indices.tolist() == [0, 1, 2] and core.weights == pytest.approx([40_000] * 3)
+
+
 @pytest.mark.parametrize("name", ["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_host_rows_through_a_gpu(x, name, monkeypatch):
     """Emulated, this checks the bookkeeping, and nothing about streams or pinned memory."""

@@ -21,7 +21,7 @@ from ._rows import Rows, select_rows
 from ._sampling import importance_sample, random_key
 from ._scores import check_components, score_source
 from ._search import Comparison
-from ._source import as_source
+from ._source import Source, as_source
 from ._systematic import draw_by
 from ._thinning import pool_size, thin
 from ._transfer import on_device
@@ -73,23 +73,11 @@ def coreset(
         raise ValueError("coreset: center needs a radius")
     key = random_key("coreset: seed", seed)
     source = on_device("coreset", as_source("coreset: x", x), device)
-    backend = source.backend
-    weights = as_weights("coreset: weights", weights, source.rows, backend)
+    weights = as_weights("coreset: weights", weights, source.rows, source.backend)
 
     source.check_finite()
     if size and method == "balanced" and radius is None and (count := pool_size(source, size)):
-        rng = np.random.default_rng(key)
-        try:
-            pool, masses, indices, chosen = thin(source, weights, kernel, gamma, count, rng)
-        except OutOfRange:
-            raise refuse_range(Kernel(kernel, gamma or 1), source) from None
-        core = coreset(pool, size, weights=masses, kernel=kernel, gamma=chosen.gamma, seed=key)
-        del core.settings["weighted"]
-        core.settings.update(weighted(weights))
-        indices = backend.result(backend.put(indices[to_numpy(core.indices)]))
-        return dataclasses.replace(
-            core, indices=indices, source_rows=source.rows, columns=source.names
-        )
+        return _from_pool(source, weights, kernel, gamma, size, count, key)
     given = select_rows(source, weights)
     rows, unit, *_ = distinct_rows(source, weights)
     chosen = choose_kernel(kernel, gamma, rows)
@@ -117,6 +105,30 @@ def coreset(
     except OutOfRange:
         raise refuse_range(chosen, source) from None
     return assemble("coreset", rows, positions, masses * unit, settings)
+
+
+def _from_pool(
+    source: Source,
+    weights: Array | None,
+    name: str,
+    gamma: float | None,
+    size: int,
+    count: int,
+    key: int,
+) -> Coreset:
+    """The coreset of a sample of ``count`` rows, which stands in for a very large source."""
+    try:
+        pool, masses, indices, kernel = thin(
+            source, weights, name, gamma, count, np.random.default_rng(key)
+        )
+    except OutOfRange:
+        raise refuse_range(Kernel(name, gamma or 1), source) from None
+    rows, unit, *_ = distinct_rows(pool, masses)
+    positions, masses = _build("balanced", rows, kernel, None, size, np.random.default_rng(key + 1))
+    settings = {"method": "balanced", "kernel": name, "gamma": kernel.gamma, "size": size}
+    core = assemble("coreset", rows, positions, masses * unit, settings | weighted(weights))
+    indices = source.backend.result(source.backend.put(indices[to_numpy(core.indices)]))
+    return dataclasses.replace(core, indices=indices, source_rows=source.rows, columns=source.names)
 
 
 def _build(

@@ -100,12 +100,18 @@ class CoresetStream:
 
         count, parts = self._rows + len(rows), self._parts
         working = working_size(self._build, self._size)
-        if count - self._reduced < max(
-            8 * working, min(128 * working, _BUFFERED // source.columns)
-        ):
+        room = max(8 * working, min(128 * working, _BUFFERED // source.columns))
+        # A batch that only a reduction would refuse must not wait in the buffer, and block it.
+        extreme = (source.stored == "float64" and float(abs(rows).max()) > 1e120) or (
+            weights is not None and ((masses > 1e25) | ((masses > 0) & (masses < 1e-35))).any()
+        )
+        if count - self._reduced < room and not extreme:
             self._buffer.append((copy_of(rows), y, masses))
         else:
-            parts = parts + self._reduce([*self._buffer, (rows, y, masses)], working)
+            batches = [*self._buffer, (rows, y, masses)]
+            if extreme:
+                self._reduce(batches, 2)
+            parts = parts + self._reduce(batches, working)
             while len(parts) >= _FAN_IN and (level := parts[-_FAN_IN][0]) == parts[-1][0]:
                 cores = [core for _, core in parts[-_FAN_IN:]]
                 parts = [
