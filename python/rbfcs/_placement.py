@@ -102,6 +102,11 @@ class Placement:
             backend.run("cluster_sums", chunk, *views, self.scale, median, view(records))
         return records
 
+    def squares(self, rows: Rows, labels: Array, centres: Array) -> Array:
+        """Each row's placed square to its own centre, in float64."""
+        self.add_up(rows, labels, centres, squares=(found := self.backend.empty(rows.count)))
+        return found
+
     def totals(self, rows: Rows, labels: Array, origins: Array, median: bool = False) -> Totals:
         found = Totals.of(self.add_up(rows, labels, origins, median=median))
         if not np.isfinite(found.squares).all():

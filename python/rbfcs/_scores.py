@@ -46,13 +46,18 @@ def sensitivities(
     Returns:
         ``n`` scores, in the kind of array that ``x`` is and on its device.
     """
+    options = check_options(norm, components, tol)
+    source = on_device("sensitivities", as_source("sensitivities: x", x), device)
+    weights = as_weights("sensitivities: weights", weights, source.rows, source.backend)
+    return source.backend.result(score_source(source, weights, groups, **options))
+
+
+def check_options(norm: Any, components: Any, tol: Any) -> dict[str, Any]:
+    """The keyword arguments of ``score_source``."""
     check_choice("sensitivities: norm", norm, (1, 2))
     tol = check_tolerance("sensitivities: tol", tol)
     components = check_components("sensitivities: components", components)
-    source = on_device("sensitivities", as_source("sensitivities: x", x), device)
-    weights = as_weights("sensitivities: weights", weights, source.rows, source.backend)
-    scores = score_source(source, weights, groups, norm=norm, components=components, tol=tol)
-    return source.backend.result(scores)
+    return {"norm": norm, "components": components, "tol": tol}
 
 
 def check_components(label: str, components: Any) -> int | None:

@@ -12,7 +12,8 @@ import numpy as np
 
 from . import _clustering, _construct
 from ._backend import Array, opaque_to_compilers, take, to_numpy
-from ._checks import check_choice, check_integer, check_size_or_eps, check_tolerance
+from ._checks import check_integer, check_size_or_eps
+from ._clustering._construct import describe_shifts
 from ._clustering._survey import Survey
 from ._coreset import Coreset
 from ._distinct import distinct_rows
@@ -21,7 +22,7 @@ from ._merging import combine, shift_indices, working_size
 from ._peers import ProcessGroup
 from ._rows import Rows, select_rows, small_rows
 from ._sampling import random_key
-from ._scores import check_components, score_source
+from ._scores import check_options, score_source
 from ._shards import Shard, read_shard
 from ._systematic import draw_by
 
@@ -43,10 +44,7 @@ def sensitivities(
     """This shard's part of ``rbfcs.sensitivities`` of all the shards. Groups may span ranks."""
     peers = ProcessGroup("sensitivities", process_group)
     with peers.together():
-        check_choice("sensitivities: norm", norm, (1, 2))
-        tol = check_tolerance("sensitivities: tol", tol)
-        components = check_components("sensitivities: components", components)
-    options: dict[str, Any] = {"norm": norm, "components": components, "tol": tol}
+        options = check_options(norm, components, tol)
     agreed = options | {"groups": groups is not None}
     source, weights, *_ = read_shard("sensitivities", peers, x, weights, device, agreed)
     source.peers = peers
@@ -137,16 +135,10 @@ def cluster_coreset(
             labels = placement.assign(Rows(source), centres).labels
     # Shifts that were added across the two levels are only bounds. These are exact.
     distances, squares, farthest = np.transpose(peers.gather(sums))
-    costs = {"kmeans": squares.sum(), "kmedian": distances.sum(), "kcenter": farthest.max()}
     mean = distances.sum() / merged.weights.sum(dtype=np.float64)
-    shifts = {
-        "mean_shift": mean,
-        "max_shift": farthest.max(),
-        "cost": costs[merged.settings["objective"]],
-    }
-    merged = dataclasses.replace(
-        merged, shifts={name: float(value) for name, value in shifts.items()}
-    )
+    objective = merged.settings["objective"]
+    shifts = describe_shifts(objective, mean, farthest.max(), distances.sum(), squares.sum())
+    merged = dataclasses.replace(merged, shifts=shifts)
     return _deliver(shard, merged, backend.result(labels))
 
 

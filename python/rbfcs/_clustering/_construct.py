@@ -149,8 +149,8 @@ def _sample(
     """A row's sensitivity is within a constant of its share of a rough clustering's cost, plus
     its share of its own cluster's weight."""
     rows, backend = survey.rows, survey.rows.backend
-    rough, squares = partition(survey, min(clusters, size), median), backend.empty(rows.count)
-    survey.placement(0).add_up(rows, rough.labels, rough.centres, squares=squares)
+    rough = partition(survey, min(clusters, size), median)
+    squares = survey.placement(0).squares(rows, rough.labels, rough.centres)
     weights, labels = rows.host_weights(), to_numpy(rough.labels)
     costs = weights * to_numpy(squares) ** (0.5 if median else 1)
     scores = costs / (costs.sum() or 1) + weights / rough.totals.weights[labels] / len(
@@ -158,6 +158,14 @@ def _sample(
     )
     positions, factors = map(to_numpy, importance_sample(backend, backend.put(scores), size, key))
     return positions, factors * weights[positions]
+
+
+def describe_shifts(
+    objective: str, mean: float, farthest: float, distances: float, squares: float
+) -> dict[str, float]:
+    """``Coreset.shifts``. The last two are weighted sums over the rows."""
+    cost = {"kmeans": squares, "kmedian": distances, "kcenter": farthest}[objective]
+    return {"mean_shift": float(mean), "max_shift": float(farthest), "cost": float(cost)}
 
 
 def _result(
@@ -171,19 +179,13 @@ def _result(
             backend.arange(rows.count),
             rows.host_weights(),
         )
-        centres, shifts = None, {"mean_shift": 0.0, "max_shift": 0.0, "cost": 0.0}
+        centres, shifts = None, describe_shifts(settings["objective"], 0, 0, 0, 0)
     else:
         centres, labels, totals, positions = found
         masses, distances = totals.weights, float(totals.distances.sum()) / scale
-        shifts = {
-            "mean_shift": distances / float(masses.sum()),
-            "max_shift": float(totals.farthest.max()) / scale,
-        }
-        costs = {
-            "kmeans": float(totals.squares.sum()) / scale / scale * unit,
-            "kmedian": distances * unit,
-        }
-        shifts["cost"] = costs.get(settings["objective"], shifts["max_shift"])
+        mean, farthest = distances / float(masses.sum()), float(totals.farthest.max()) / scale
+        squares = float(totals.squares.sum()) / scale / scale * unit
+        shifts = describe_shifts(settings["objective"], mean, farthest, distances * unit, squares)
     labels = distinct.for_all_rows(labels)
     if distinct.unused is not None:
         spare = Rows(rows.source, None, backend.put(distinct.unused))

@@ -54,8 +54,7 @@ def _halve(
     backend = rows.backend
 
     def squares(own: Array) -> Array:
-        placement.add_up(rows, own, centres, squares=(found := backend.empty(rows.count)))
-        return found
+        return placement.squares(rows, own, centres)
 
     on_host = to_numpy(labels)
     costs = rows.host_weights() * to_numpy(squares(labels)) ** (0.5 if median else 1)

@@ -64,7 +64,7 @@ def cover_within(survey: Survey, radius: float) -> Clustering:
         if len(outside) > (step := max(4 * _POOL, 4 * len(positions))):
             outside = np.sort(survey.rng.choice(outside, step, replace=False))
         positions = np.union1d(positions, _traverse(survey, outside, rows.count, enough)[0])
-        labels, squares = _assign(survey, positions, enough).labels, rows.backend.empty(rows.count)
-        survey.placement(0).add_up(rows, labels, rows.points(positions), squares=squares)
+        labels = _assign(survey, positions, enough).labels
+        squares = survey.placement(0).squares(rows, labels, rows.points(positions))
         outside = np.flatnonzero(to_numpy(squares) > enough)
     return _conclude(survey, positions, labels)

@@ -55,7 +55,6 @@ def partition(survey: Survey, size: int, median: bool, earlier: Array | None = N
         found = conclude(placement, rows, centres, labels)
         if found.totals.members.all():
             return found
-        squares = rows.backend.empty(rows.count)
-        placement.add_up(rows, labels, centres, squares=squares)
+        squares = placement.squares(rows, labels, centres)
         centres = fill_empty(rows, centres, Assignment(labels, squares), found.totals.members)
         centres = means_of(placement.totals(rows, labels, centres), centres, placement.scale)[0]
