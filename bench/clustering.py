@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 
 import rbfcs
+from baselines import faiss_kmeans, torch_kmeans
 from data import real_sets, synthetic
 from harness import DEVICES, place, race, register
 
@@ -23,33 +24,10 @@ CASES = [  # data, rows, columns, centres
 ]
 
 
-def with_faiss(x, size):
-    import faiss
-
-    model = faiss.Kmeans(
-        x.shape[1], size, min_points_per_centroid=1, max_points_per_centroid=len(x)
-    )
-    model.train(x)
-    return model.centroids
-
-
 def with_superkmeans(x, size):
     from superkmeans import SuperKMeans
 
     return SuperKMeans(n_clusters=size, dimensionality=x.shape[1]).train(x)
-
-
-def with_torch(x, size, steps=25):
-    centres = x[torch.randperm(len(x), device=x.device)[:size]]
-    for _ in range(steps):
-        norms, parts = centres.square().sum(1), x.split((1 << 28) // size)
-        labels = torch.cat(
-            [torch.addmm(norms, part, centres.T, alpha=-2).argmin(1) for part in parts]
-        )
-        counts = torch.bincount(labels, minlength=size)[:, None]
-        sums = torch.zeros_like(centres).index_add_(0, labels, x)
-        centres = torch.where(counts > 0, sums / counts, centres)
-    return centres
 
 
 def cost(x, centres):
@@ -67,11 +45,11 @@ def measure(load, size, device):
         )
         for name, objective in objectives.items()
     }
-    peers = {"torch": lambda: with_torch(x, size)}
+    peers = {"torch": lambda: torch_kmeans(x, size)}
     others = {}
     if device != "cuda":
         peers = {
-            "faiss": lambda: with_faiss(array, size),
+            "faiss": lambda: faiss_kmeans(array, size),
             "sklearn": lambda: KMeans(size, random_state=0).fit(array).cluster_centers_,
         }
         if len(array) > 5 * 10**6:

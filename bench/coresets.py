@@ -12,6 +12,7 @@ import numpy as np
 from scipy.stats import gmean
 
 import rbfcs
+from baselines import compress
 from data import real_sets, real_tables, standardised, synthetic
 from harness import DEVICES, place, race, register
 
@@ -50,12 +51,6 @@ class Case:
     def uniform(self, size, seeds=3):
         draws = (np.random.default_rng(seed).permutation(len(self.x)) for seed in range(seeds))
         return gmean([self.error(draw[:size]) for draw in draws])
-
-
-def compress(x, gamma):
-    from goodpoints.compress import compresspp_kt
-
-    return compresspp_kt(x.astype("float64"), b"gaussian", np.array([1 / gamma]), g=4, seed=0)
 
 
 def measure_quality(tables, kernel, against_compress):

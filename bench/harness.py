@@ -1,5 +1,8 @@
 """Times a call beside its peers, as one google-benchmark case whose counters are the ratios."""
 
+import ctypes
+import pathlib
+import re
 import statistics
 import time
 
@@ -17,7 +20,11 @@ def place(array, device):
     )
 
 
-def _timed(call):
+def on_host(array):
+    return torch.as_tensor(array).cpu().numpy()
+
+
+def timed(call):
     start = time.perf_counter()
     result = call()
     if torch.cuda.is_initialized():
@@ -35,10 +42,29 @@ def race(calls, rounds=3, stint=0.25):
             time.sleep(0.15)  # the last library's idle threads are still spinning
             stretch = []
             while sum(stretch) < stint:
-                seconds, results[name] = _timed(call)
+                seconds, results[name] = timed(call)
                 stretch.append(seconds)
             times[name] += stretch
     return {name: statistics.median(values) for name, values in times.items()}, results
+
+
+def _resident(field):
+    return 1024 * int(
+        re.search(rf"{field}:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+    )
+
+
+def peak_bytes(call, device):
+    if device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        return torch.cuda.max_memory_allocated() - before
+    ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be used again unseen
+    pathlib.Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before = _resident("VmRSS")
+    call()
+    return _resident("VmHWM") - before
 
 
 def register(name, measure):

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import torch
 
+import baselines
 import rbfcs
 from data import synthetic
 from harness import DEVICES, place, race, register
@@ -18,20 +19,6 @@ SHAPES = [  # rows, queries, columns
     (20_000, 2000, 128),
     (20_000, 2000, 784),
 ]
-
-
-def with_torch(x, queries, kernel, gamma, pairs):
-    """One product gives the exponents, which is faster than cdist and less accurate."""
-    x = torch.cat([x, x.square().sum(1, True), torch.ones_like(x[:, :1])], 1).T
-    ones = torch.ones_like(queries[:, :1])
-    queries = torch.cat([2 * queries, -ones, -queries.square().sum(1, True)], 1)
-    sums = []
-    for part in queries.split(max(1, pairs // x.shape[1])):
-        if kernel == "gaussian":
-            sums.append((gamma * part @ x).exp_().sum(1))
-        else:
-            sums.append((-(gamma**2) * part @ x).clamp_(min=0).sqrt_().neg_().exp_().sum(1))
-    return torch.cat(sums)
 
 
 def with_keops(x, queries, kernel, gamma):
@@ -58,7 +45,7 @@ def measure(shape, kernel, device):
     else:
         for bits in (22, 25, 28) if device == "cuda" else (18, 20, 22):
             calls[f"torch_{bits}"] = functools.partial(
-                with_torch, *tensors, kernel, gamma, 1 << bits
+                baselines.kernel_sum, *tensors, None, kernel, gamma, 1 << bits
             )
         calls["keops"] = functools.partial(with_keops, *tensors, kernel, gamma)
         calls["keops"]()  # compiles

@@ -1,15 +1,12 @@
 """Peak memory of ``sensitivities`` for each further row, result included. Linux only."""
 
 import functools
-import pathlib
-import re
 import time
 
 import numpy as np
-import torch
 
 import rbfcs
-from harness import DEVICES, place, register
+from harness import DEVICES, peak_bytes, place, register
 
 OPTIONS = {
     "default": lambda rng, n: {},
@@ -19,24 +16,6 @@ OPTIONS = {
     "groups": lambda rng, n: {"groups": rng.integers(10, size=n)},
     "weights_groups": lambda rng, n: {"weights": rng.random(n), "groups": rng.integers(10, size=n)},
 }
-
-
-def resident(field):
-    return 1024 * int(
-        re.search(rf"{field}:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1]
-    )
-
-
-def peak_bytes(call, device):
-    if device == "cuda":
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        call()
-        return torch.cuda.max_memory_allocated() - before
-    pathlib.Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before = resident("VmRSS")
-    call()
-    return resident("VmHWM") - before
 
 
 def measure(options, dtype, device):
