@@ -1,4 +1,5 @@
 // Kernel values of all pairs: summed over the rows, or stored.
+#include "core/few_queries.h"
 #include "core/pairs.h"
 
 namespace rbfcs {
@@ -145,6 +146,9 @@ template <class T, bool Laplacian>
 bool sum_as(const Context& context, const Pairs& pairs, const Kernel& kernel, double* sums) {
   const int values = pairs.values();
   const int64_t queries = pairs.queries.rows;
+  if (values == 1 && queries <= kFewQueries && !pairs.offsets && !kernel.shifts) {
+    return sum_at_few<T>(context, pairs, kernel, sums);
+  }
   if (values == 1) {
     return sweep<T>(context, pairs, SumJob<T, Laplacian, false>{kernel, queries, 1, 1, sums});
   }

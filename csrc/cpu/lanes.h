@@ -32,14 +32,29 @@ RBFCS_HD Vector<T> lanes_of(Value value) {
   return lanes;
 }
 
-// use(j, the placed column j of the queries at row(lane)), for each column.
+// use(j, the placed column j of x's rows row(lane)), for each column. Those rows ascend, but
+// the last may be repeated.
 template <class T, class Row, class Use>
-RBFCS_HD void each_column(const Pairs& pairs, Row row, Use use) {
+RBFCS_HD void each_column(const Pairs& pairs, const Matrix& x, Row row, Use use) {
   constexpr int kRun = 64;
-  const Matrix& x = pairs.queries;
   const double scale = pairs.scale;
+  const int64_t top = row(0), bottom = row(kLanes<T> - 1);
+  const bool in_a_run = bottom - top == kLanes<T> - 1 && row(kLanes<T> - 2) < bottom;
+  if (in_a_run && x.row_stride == 1) {  // as in a data frame, or a single column
+    return x.visit([&](auto* data) {
+      for (int j = 0; j < x.cols; ++j) {
+        const auto* values = data + top + j * x.col_stride;
+        const double centre = pairs.centre[j];
+        T own[kLanes<T>];
+        Team{}.each(0, kLanes<T>, [&](int l) { own[l] = centred<T>(values[l], centre, scale); });
+        use(j, load<Vector<T>>(own));
+      }
+    });
+  }
   int64_t starts[kLanes<T>];
-  for (int lane = 0; lane < kLanes<T>; ++lane) starts[lane] = row(lane) * x.row_stride;
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    starts[lane] = (in_a_run ? top + lane : row(lane)) * x.row_stride;
+  }
   for (int first = 0; first < x.cols; first += kRun) {
     const int count = int(lesser<int64_t>(kRun, x.cols - first));
     // Whole pieces are converted along the rows and then transposed, and the rest one at a time.

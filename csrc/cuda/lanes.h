@@ -28,10 +28,9 @@ RBFCS_HD T lanes_of(Value value) {
   return value(0);
 }
 
-// use(j, the placed column j of the query at row(0)), for each column.
+// use(j, the placed column j of x's row row(0)), for each column.
 template <class T, class Row, class Use>
-__device__ __forceinline__ void each_column(const Pairs& pairs, Row row, Use use) {
-  const Matrix& x = pairs.queries;
+__device__ __forceinline__ void each_column(const Pairs& pairs, const Matrix& x, Row row, Use use) {
   x.visit([&](auto* data) {
     const auto* values = data + row(0) * x.row_stride;
     for (int j = 0; j < x.cols; ++j) {

@@ -26,6 +26,8 @@ def _torch() -> Any:
 
 
 def is_tensor(value: object) -> bool:
+    if type(value) is np.ndarray:
+        return False
     return "torch" in sys.modules and isinstance(value, _torch().Tensor)
 
 
@@ -45,15 +47,18 @@ def _name_of(dtype: Any) -> str:
 def astype(array: Array, dtype: str) -> Array:
     """A contiguous array of that type, which is ``array`` itself if it is one."""
     if isinstance(array, np.ndarray):
-        return np.require(array, dtype, ["C", "A"])
+        array = np.asarray(array, dtype, "C")
+        return array if array.flags.aligned else array.copy()
     return array.to(getattr(_torch(), dtype)).contiguous()
 
 
 def to_numpy(array: Array) -> Array:
     if isinstance(array, np.ndarray):
         return array
+    if dtype_name(array) == "bfloat16":
+        array = array.float()
     # Tensor.numpy() would stop the caller from ever resizing the tensor.
-    return np.from_dlpack((array.float() if dtype_name(array) == "bfloat16" else array).cpu())
+    return np.from_dlpack(array if array.is_cpu else array.cpu())
 
 
 def take(array: Array, indices: Array) -> Array:
@@ -110,6 +115,11 @@ def opaque_to_compilers(function: Callable[_P, _R]) -> Callable[_P, _R]:
     return wrapper
 
 
+@functools.cache
+def _host_context(native: Any, threads: int) -> Any:
+    return native.Context(threads, 0, 0, None)
+
+
 class Backend:
     """The host. ``device`` is where the caller's tensors are, or ``None`` for NumPy."""
 
@@ -122,7 +132,7 @@ class Backend:
 
     def run(self, operation: str, *arguments: Any, blas: bool = False) -> Any:
         if self._context is None:
-            self._context = self.native.Context(get_num_threads(), 0, 0, None)
+            self._context = _host_context(self.native, get_num_threads())
         if not blas:
             return getattr(self.native, operation)(self._context, *arguments)
         _blas.load_scipy_blas(self.native)
@@ -152,7 +162,9 @@ class Backend:
 
     def result(self, array: Array) -> Array:
         """As the caller's kind of array, on the caller's device."""
-        return array if self.device is None else _torch().as_tensor(array, device=self.device)
+        if self.device is None:
+            return array
+        return _torch().from_numpy(array) if isinstance(array, np.ndarray) else array
 
     def sort_codes(self, codes: Array, count: int) -> Array:
         """A stable argsort of integers from 0 to ``count - 1``."""
@@ -203,7 +215,9 @@ class CudaBackend(Backend):
         return self.xp.as_tensor(own, device=self.gpu)
 
     def result(self, array: Array) -> Array:
-        return to_numpy(array) if self.device is None else super().result(array)
+        if self.device is None:
+            return to_numpy(array)
+        return self.xp.as_tensor(array, device=self.device)
 
     def sort_codes(self, codes: Array, count: int) -> Array:
         return self.xp.argsort(astype(codes, "int16" if count < 2**15 else "int64"), stable=True)
@@ -256,6 +270,6 @@ def plain_tensor(label: str, tensor: Any) -> Array:
     if tensor.is_complex():
         raise TypeError(f"{label} must hold real numbers, got {tensor.dtype}")
     tensor = tensor.detach().resolve_neg()
-    if tensor.is_floating_point() and tensor.element_size() == 1:
+    if tensor.itemsize == 1 and tensor.is_floating_point():
         tensor = tensor.bfloat16()  # holds every 8-bit float exactly
     return tensor if tensor.is_cpu or tensor.is_cuda else tensor.cpu()

@@ -1,5 +1,6 @@
 """The thread count, and a report of what is in use."""
 
+import functools
 import os
 
 from . import _native
@@ -20,9 +21,14 @@ def get_num_threads() -> int:
     if _threads is not None:
         return _threads
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # OpenMP allows a list, with one count for each level of nesting.
+    return min(cpus, _openmp_threads() or cpus)
+
+
+@functools.cache
+def _openmp_threads() -> int:
+    """Read once, as OpenMP does. It allows a list, with one count for each level of nesting."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cpus, int(asked)) if asked.isdecimal() and int(asked) > 0 else cpus
+    return int(asked) if asked.isdecimal() else 0
 
 
 def show_config() -> None:

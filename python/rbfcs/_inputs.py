@@ -103,9 +103,9 @@ def check_finite(label: str, matrices: Iterable[tuple[int, Array]]) -> None:
 
 def check_beside(label: str, value: Any, array: Array, rows: int, backend: Backend) -> None:
     """Checks an argument that has one entry for each row of the data."""
-    home = "cpu" if backend.device is None else str(backend.device)
-    if is_tensor(value) and str(value.device) != home:
-        raise ValueError(f"{label} is on {value.device}, but the data is on {home}")
+    home = backend.device
+    if is_tensor(value) and not (value.is_cpu if home is None else value.device == home):
+        raise ValueError(f"{label} is on {value.device}, but the data is on {home or 'cpu'}")
     if tuple(array.shape) != (rows,):
         raise ValueError(
             f"{label} must have shape ({rows},), one for each row, got {tuple(array.shape)}"
@@ -134,12 +134,12 @@ def as_weights(
     weights = astype(
         backend.put(array), dtype if dtype in ("int32", "int64") else result_dtype(array)
     )
-    sizes = abs(weights) if signed else weights
-    largest = float(sizes.max())
-    if part and largest == 0 == float(sizes.min()):
+    least, most = float(weights.min()), float(weights.max())
+    largest = max(most, -least)
+    if part and largest == 0:
         return weights
-    if not (float(sizes.min()) >= 0 and 0 < largest < math.inf):
-        raise refuse_masses(label, sizes)
+    if not ((signed or least >= 0) and 0 < largest < math.inf):
+        raise refuse_masses(label, abs(weights) if signed else weights)
     if not 1e-280 < largest < 1e280:
         raise ValueError(f"{label} reach {largest}; rescale them so that their sum fits in float64")
     return weights

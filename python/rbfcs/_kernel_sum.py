@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._backend import Array, astype, dtype_name, opaque_to_compilers, take, to_numpy
-from ._checks import check_number
 from ._inputs import as_weights
 from ._kernel import Kernel, check_kernel
 from ._pairs import Space, refuse_range
@@ -34,7 +33,8 @@ def kernel_sum(
     the rows are from the origin. Weights may be negative; the error is then relative to the sum
     under ``|w|``. ``log=True`` gives the logarithm, which stays accurate where the sum underflows.
     """
-    check_kernel("kernel_sum", kernel, check_number("kernel_sum: gamma", gamma))
+    if check_kernel("kernel_sum", kernel, gamma) is None:
+        raise TypeError("kernel_sum: gamma must be a number, got None")
     source = on_device("kernel_sum", as_source("kernel_sum: x", x), device)
     weights = as_weights(
         "kernel_sum: weights", weights, source.rows, source.backend, signed=not log
@@ -72,14 +72,15 @@ class ScaledSums(NamedTuple):
     """The true sums are ``sums * exp(exponents)``, a row of them for each query."""
 
     sums: Array
-    exponents: Array
+    exponents: Array | float
     xp: Any
 
     def logs(self) -> Array:
         return self.xp.log(self.sums[:, 0]) + self.exponents
 
     def values(self) -> Array:
-        return self.sums[:, 0] * self.xp.exp(self.exponents)
+        exp = math.exp if isinstance(self.exponents, float) else self.xp.exp
+        return self.sums[:, 0] * exp(self.exponents)
 
 
 def scaled_sums(space: Space, rows: Rows, queries: Array, **options: Any) -> ScaledSums:
@@ -93,7 +94,7 @@ def scaled_sums(space: Space, rows: Rows, queries: Array, **options: Any) -> Sca
     if rows.weights is not None:
         total = float(abs(rows.by_position(rows.weights)).sum(dtype=xp.float64))
     options["weight_scale"] = rows.count / total
-    exponents = backend.zeros(len(queries)) + math.log(total / rows.count)
+    exponent = math.log(total / rows.count)
 
     def doubtful(sums: Array, exponent: float) -> Array:
         return xp.where(abs(sums[:, 0]) < rows.count * math.exp(-exponent))[0]
@@ -106,12 +107,14 @@ def scaled_sums(space: Space, rows: Rows, queries: Array, **options: Any) -> Sca
         sums = (space := space.in_float64()).sums(rows, queries, **options)
     if space.dtype == "float32":
         rounding = 2.0**-24 * (2 + math.sqrt(rows.source.columns) / 3)
-        if len(again := doubtful(sums, min(35, 1e-5 / rounding - 1))):
-            sums[again] = space.in_float64().sums(rows, take(queries, again), **options)
-    if len(again := doubtful(sums, 570)):
-        far, space = take(queries, again), space.in_float64()
-        shifts = backend.zeros(len(again)) + math.inf
-        space.nearest(rows, far, shifts, backend.empty(len(again), "int64"), options.get("offsets"))
-        sums[again] = space.sums(rows, far, shifts=shifts, **options)
-        exponents[again] -= space.rate * shifts ** (space.kernel.power / 2)
+        if not len(again := doubtful(sums, min(35, 1e-5 / rounding - 1))):
+            return ScaledSums(sums, exponent, xp)
+        sums[again] = space.in_float64().sums(rows, take(queries, again), **options)
+    if not len(again := doubtful(sums, 570)):
+        return ScaledSums(sums, exponent, xp)
+    far, space = take(queries, again), space.in_float64()
+    shifts, exponents = backend.zeros(len(again)) + math.inf, backend.zeros(len(sums)) + exponent
+    space.nearest(rows, far, shifts, backend.empty(len(again), "int64"), options.get("offsets"))
+    sums[again] = space.sums(rows, far, shifts=shifts, **options)
+    exponents[again] -= space.rate * shifts ** (space.kernel.power / 2)
     return ScaledSums(sums, exponents, xp)

@@ -1,7 +1,5 @@
 """The native passes over all pairs of queries and rows."""
 
-import dataclasses
-import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -18,34 +16,18 @@ from ._source import Source
 _STEP = 1 << 35  # values that one native call goes through, between reports of progress
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
 class Space:
-    """A placement in which the kernel's width is about 1."""
+    """A placement in which the kernel's width is about 1. ``rate`` is ``gamma`` there."""
 
-    backend: Backend
-    kernel: Kernel
-    centre: Array
-    precise: bool
-
-    @property
-    def scale(self) -> float:
-        return scale_for(self.kernel.width)
-
-    @property
-    def rate(self) -> float:
-        """``gamma`` for placed points."""
-        return float((self.kernel.width * self.scale) ** -self.kernel.power)
-
-    @functools.cached_property
-    def placement(self) -> Placement:
-        return Placement(self.backend, self.centre, self.scale, self.precise)
-
-    @property
-    def dtype(self) -> str:
-        return self.placement.dtype
+    def __init__(self, backend: Backend, kernel: Kernel, centre: Array, precise: bool) -> None:
+        self.backend, self.kernel, self.centre, self.precise = backend, kernel, centre, precise
+        self.scale = scale_for(width := kernel.width)
+        self.rate = float((width * self.scale) ** -kernel.power)
+        self.placement = Placement(backend, centre, self.scale, precise)
+        self.dtype = self.placement.dtype
 
     def in_float64(self) -> "Space":
-        return dataclasses.replace(self, precise=True)
+        return Space(self.backend, self.kernel, self.centre, True)
 
     def sums(
         self,
@@ -60,7 +42,7 @@ class Space:
         """For each query, ``sum(w k)``; with ``moments``, then ``sum(w k p)`` as placed."""
         view = self.backend.view
         outputs = 1 if rows.weights is None else math.prod(rows.weights.shape[1:])
-        sums = self.backend.zeros((len(queries), outputs + moments * rows.source.columns))
+        sums = self.backend.zeros((queries.shape[0], outputs + moments * rows.source.columns))
         for part, pairs in self._pairs(rows, queries, offsets, weight_scale, moments):
             own = None if shifts is None else shifts[part]
             self._run("kernel_sums", pairs, *self._terms(), view(own), view(sums[part]))
@@ -100,21 +82,17 @@ class Space:
     ) -> Iterator[tuple[slice, Any]]:
         backend, view = self.backend, self.backend.view
         frame = view(backend.put(self.centre)), self.scale, view(offsets), weight_scale, moments
-        share = rows.count / rows.source.rows
-        with Progress("Kernel", rows.source.rows * len(queries), " pairs") as progress:
-            for first, matrix in rows.source.matrices():
-                chunk, work = (
-                    rows.chunk(first, matrix),
-                    share * len(matrix) * (matrix.shape[1] + 16),
-                )
-                step = len(queries) if whole else 256 * math.ceil(_STEP / 256 / work)
-                for start in range(0, len(queries), step):
-                    own = queries[part := slice(start, start + step)]
-                    yield (
-                        part,
-                        backend.native.Pairs(chunk, view(own), *frame, self.dtype == "float64"),
-                    )
-                    progress.advance(len(own) * len(matrix))
+        source, count = rows.source, queries.shape[0]
+        work = rows.count * (source.columns + 16) / source.rows  # for each row that a chunk has
+        with Progress("Kernel", source.rows * count, " pairs") as progress:
+            for first, matrix in source.matrices():
+                chunk, length = rows.chunk(first, matrix), matrix.shape[0]
+                step = count if whole else 256 * math.ceil(_STEP / 256 / work / length)
+                for start in range(0, count, step):
+                    part = slice(start, start + step)
+                    own = view(queries if step >= count else queries[part])
+                    yield part, backend.native.Pairs(chunk, own, *frame, self.dtype == "float64")
+                    progress.advance(min(step, count - start) * length)
 
 
 def rough_space(source: Source, kernel: Kernel, points: Array) -> Space:

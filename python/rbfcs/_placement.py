@@ -1,6 +1,5 @@
 """The native passes that give rows to centres, and sum over each centre's rows."""
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -44,8 +43,7 @@ class Totals(NamedTuple):
         return cls._make([*records[:, :_TOTALS].T, records[:, _TOTALS:]])
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Placement:
+class Placement(NamedTuple):
     """Points are placed at ``(x - centre) * scale``. Centres are host arrays in the data's units.
 
     The scale is a power of two. About a centre of 0, float32 rows therefore keep every bit.

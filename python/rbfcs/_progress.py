@@ -12,7 +12,7 @@ class Progress:
     """Until then it costs less than making a ``tqdm``, which small calls would notice."""
 
     def __init__(self, title: str, total: int | None, unit: str) -> None:
-        self._options: dict[str, Any] = {"desc": title, "total": total, "unit": unit}
+        self._title, self._total, self._unit = title, total, unit
         self._start, self._done = time.monotonic(), 0
         self._bar: Any = None
 
@@ -32,7 +32,13 @@ class Progress:
 
             large = self._done > 10_000
             self._bar = tqdm(
-                **self._options, initial=self._done, unit_scale=large, leave=False, disable=None
+                desc=self._title,
+                total=self._total,
+                unit=self._unit,
+                initial=self._done,
+                unit_scale=large,
+                leave=False,
+                disable=None,
             )
 
 

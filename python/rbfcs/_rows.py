@@ -34,20 +34,27 @@ class Rows:
         self.groups = 1 if offsets is None else len(offsets) - 1
         self.count = source.rows if order is None else len(order)
         self.values = self.count * source.columns
-        views = map(
-            backend.view, (order, None if offsets is None else backend.put(offsets), weights)
+        view, starts = backend.view, None if offsets is None else backend.put(offsets)
+        self.selection = backend.native.Selection(
+            self.count, view(order), view(starts), view(weights)
         )
-        self.selection = backend.native.Selection(self.count, *views)
-        self._whole = None if source.matrix is None else [self.chunk(0, source.matrix)]
+        self._whole: Any = None
 
     def chunks(self) -> Iterable[Any]:
         """One pass, as native chunks."""
         if self.count == 0 and self.source.in_memory:
             return []
-        return self._whole or itertools.starmap(self.chunk, self.source.matrices())
+        if self._whole is not None:
+            return [self._whole]
+        return itertools.starmap(self.chunk, self.source.matrices())
 
     def chunk(self, first: int, matrix: Array) -> Any:
-        return self.backend.native.Chunk(self.selection, self.backend.view(matrix), first)
+        if self._whole is not None and matrix is self.source.matrix:
+            return self._whole
+        chunk = self.backend.native.Chunk(self.selection, self.backend.view(matrix), first)
+        if matrix is self.source.matrix:
+            self._whole = chunk
+        return chunk
 
     def sizes(self) -> Array:
         """Of the groups, on this rank."""
@@ -146,6 +153,8 @@ def small_rows(backend: Backend, points: Array, weights: Array | None = None) ->
 
 def select_rows(source: Source, weights: Array | None, codes: Array | None = None) -> Rows:
     """``codes`` are the rows' groups, from ``as_codes``."""
+    if weights is None and codes is None:
+        return Rows(source)
     backend, used = source.backend, None
     with source.peers.together():
         if weights is not None and float(weights.min()) <= 0:

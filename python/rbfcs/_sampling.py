@@ -1,5 +1,6 @@
 """Independent draws in proportion to scores."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ from ._inputs import as_numbers, refuse_masses, result_dtype
 
 def random_key(label: str, seed: Any) -> int:
     """The generator's 64-bit key. ``None`` draws fresh entropy."""
-    entropy = None if seed is None else check_integer(label, seed, 0)
-    return int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
+    if seed is None:
+        return int.from_bytes(os.urandom(8), "little")
+    return int(
+        np.random.SeedSequence(check_integer(label, seed, 0)).generate_state(1, np.uint64)[0]
+    )
 
 
 def _build(label: str, backend: Backend, scores: Array) -> tuple[Array, Any]:

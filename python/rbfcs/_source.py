@@ -82,10 +82,11 @@ class Source:
         """One pass: ``(first row, rows)`` in their own shape. No chunk is empty."""
         raise NotImplementedError
 
-    def matrices(self) -> Iterator[tuple[int, Array]]:
+    def matrices(self) -> Iterable[tuple[int, Array]]:
         """One pass, in the form that native code reads."""
-        for first, chunk in self.chunks():
-            yield from _as_matrices(first, chunk, self.columns)
+        if self.matrix is not None and self.rows:
+            return [(0, self.matrix)]
+        return (pair for chunk in self.chunks() for pair in _as_matrices(*chunk, self.columns))
 
     def take(self, indices: Array) -> Array:
         """The rows at these indices, which are a working array."""
@@ -133,7 +134,7 @@ def _as_matrices(first: int, chunk: Array, columns: int) -> Iterator[tuple[int, 
 
 class ArraySource(Source):
     def __init__(self, label: str, backend: Backend, array: Array) -> None:
-        super().__init__(label, backend, array, len(array))
+        super().__init__(label, backend, array, array.shape[0])
         self._array, self.matrix = array, matrix_view(array, self.columns)
 
     def chunks(self) -> Iterator[tuple[int, Array]]:

@@ -1,6 +1,5 @@
 """What every clustering starts from: the rows' scale, and samples of them."""
 
-import dataclasses
 
 import numpy as np
 
@@ -64,7 +63,7 @@ class Survey:
             square > 1e-8 * self._spread or self.rows.source.dtype == "float32"
         )
         by_products = resolved and square > 1e-3 * self._spread and len(self.middle) > 3
-        return dataclasses.replace(self._placement, precise=not resolved, by_products=by_products)
+        return self._placement._replace(precise=not resolved, by_products=by_products)
 
     def squares(self) -> Array:
         """Each row's squared distance from the middle, on the host and in units of its own."""
