@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 import rbfcs
 from cases import CASES, make
 from rbfcs import cluster_coreset
-from rbfcs._clustering import _survey
+from rbfcs._clustering import _farthest, _survey
 
 OBJECTIVES = ["kmeans", "kmedian", "kcenter"]
 
@@ -77,6 +77,7 @@ def test_more_centres_than_a_block_holds(place, rng, objective):
 @pytest.mark.parametrize("gathered", [True, False])
 def test_large_data_with_rare_far_clusters(rng, objective, gathered, monkeypatch):
     monkeypatch.setattr(_survey, "_GATHERED", 1 << 24 if gathered else 0)
+    monkeypatch.setattr(_farthest, "_WHOLE", 1 << 22 if gathered else 0)
     truth = rng.permutation(np.append(rng.integers(8, size=150_000), [8, 9, 9]))
     places = np.vstack([np.eye(8, 8) * 100, np.ones((2, 8)) * [[1e6], [-1e6]]])
     x = (places[truth] + rng.normal(size=(len(truth), 8))).astype("f")
@@ -239,3 +240,21 @@ def test_labels_are_not_saved(rng, tmp_path):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         cluster_coreset(**{"x": np.arange(9), "size": 3, **options})
+
+
+@pytest.mark.parametrize("columns", [1, 3, 8, 40])
+def test_kcenter_is_the_farthest_point_traversal(anywhere, rng, columns):
+    x, chosen = rng.normal(size=(700, columns)).astype("f"), [0]
+    for _ in range(69):
+        chosen.append(cdist(x, x[chosen]).min(axis=1).argmax())
+    core = anywhere.call(cluster_coreset, x, 70, objective="kcenter")
+    assert anywhere.get(core.indices).tolist() == sorted(chosen)
+
+
+@pytest.mark.parametrize("columns", [2, 40])
+def test_few_rows_for_each_centre(anywhere, rng, columns):
+    x = rng.normal(size=(1500, columns)).astype("f")
+    if anywhere.emulated:
+        x = x[:400]
+    best = KMeans(len(x) // 5, random_state=0).fit(x).inertia_
+    assert anywhere.call(cluster_coreset, x, len(x) // 5, seed=0).cost < 0.97 * best

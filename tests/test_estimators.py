@@ -152,3 +152,19 @@ def test_the_module_trains_every_part(kernel):
         optimizer.step()
     assert loss < 0.02 and not any(map(torch.equal, start, network.parameters()))
     assert not network.centers.equal(x[:8])
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "laplacian"])
+@pytest.mark.parametrize("spread", [1, 1000])
+def test_the_module_is_accurate_for_narrow_kernels_far_from_the_origin(rng, kernel, spread):
+    centres = torch.tensor(500 + spread * rng.normal(size=(20, 3)), dtype=torch.float32)
+    x = torch.cat([centres, centres + torch.randn(20, 3, generator=torch.manual_seed(0))])
+    network = rbfcs.nn.RBFNetwork(centres, kernel=kernel)
+    network(x).sum().backward()
+    exact = centres.double().requires_grad_()
+    distances = torch.cdist(x.double(), exact, compute_mode="donot_use_mm_for_euclid_dist")
+    outputs = torch.exp(-(distances**network.power)) @ network.linear.weight.double().T
+    outputs.sum().backward()
+    close = {"atol": 1e-5, "rtol": 0, "check_dtype": False}
+    torch.testing.assert_close(network(x), outputs + network.linear.bias, **close)
+    torch.testing.assert_close(network.centers.grad, exact.grad, **close)

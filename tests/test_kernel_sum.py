@@ -131,3 +131,22 @@ FRAME = pd.DataFrame({"a": [1.0], "b": [2.0]})
 def test_bad_input(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rbfcs.kernel_sum(**{"x": FRAME, "queries": [[0, 0]], "gamma": 1, **options})
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "laplacian"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("count", [1, 3, 4])
+def test_few_queries(anywhere, rng, count, order, kernel):
+    for rows, columns, dtype in [(1, 1, "f"), (1613, 1, "d"), (997, 5, "f"), (403, 70, "d")]:
+        x = np.asarray(rng.normal(size=(rows, columns)), dtype, order)
+        queries, weights = x[rng.integers(rows, size=count)] + 0.1, rng.random(rows) + 0.1
+        for own in (None, weights, weights * (np.arange(rows) % 7 != 3)):
+            options = {"kernel": kernel, "gamma": 1 / columns}
+            found = anywhere.run(rbfcs.kernel_sum, x, queries, own, **options)
+            expected = rbfcs.reference.kernel_sum(x, queries, own, **options)
+            np.testing.assert_allclose(found, expected, 1e-5 if dtype == "f" else 1e-12)
+        for spoilt in (x, queries):
+            before, spoilt[-1, -1] = spoilt[-1, -1], np.inf
+            with pytest.raises(ValueError, match="non-finite"):
+                anywhere.run(rbfcs.kernel_sum, x, queries, gamma=1)
+            spoilt[-1, -1] = before

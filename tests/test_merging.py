@@ -101,18 +101,18 @@ def test_unlike_coresets_are_refused(other, message):
 def test_streams(rng, small_levels, order):
     x = rng.standard_t(8, (24_000, 3)).astype("f")
     x = x[np.argsort(x[:, 0])] if order == "sorted" else x
-    kernel, clusters = (
-        CoresetStream(60, gamma=0.2, seed=0),
-        CoresetStream(60, build=cluster_coreset, seed=0),
-    )
+    kernels = [CoresetStream(60, gamma=0.2, seed=seed) for seed in range(4)]
+    kernel, clusters = kernels[0], CoresetStream(60, build=cluster_coreset, seed=0)
     reused = np.empty((240, 3), "f")
     for batch in np.split(x, 100):
         reused[:] = batch
-        kernel.add(reused), clusters.add(reused)
-    core, once = kernel.result(), coreset(x, 60, gamma=0.2, seed=0)
+        for stream in (*kernels, clusters):
+            stream.add(reused)
+    core, once = kernel.result(), [coreset(x, 60, gamma=0.2, seed=seed) for seed in range(4)]
     np.testing.assert_array_equal(core.points, x[core.indices])
     assert len(kernel) == core.source_rows == 24_000 and len(kernel._parts) <= 6
-    assert rbfcs.evaluate(core, x).mean_relative < 3 * rbfcs.evaluate(once, x).mean_relative
+    errors = [rbfcs.evaluate(stream.result(), x).mean_relative for stream in kernels]
+    assert sum(errors) < 3 * sum(rbfcs.evaluate(own, x).mean_relative for own in once)
     cost = np.square(cdist(x, clusters.result().points).min(axis=1)).sum()
     assert cost <= clusters.result().cost and cost < 1.1 * cluster_coreset(x, 60, seed=0).cost
 

@@ -55,27 +55,36 @@ void bind_fitting(py::module_& module) {
 
 // use(the points as a Sample of their own type)
 template <class Use>
-auto with_sample(const View& points, const View* weights, Use use) {
+auto with_sample(const View& points, const View* weights, int columns, Use use) {
   const int64_t count = points.matrix().rows;
   const int d = int(points.matrix().cols);
+  if (d != round_up(columns, kSamplePadding)) throw py::type_error("rows without their padding");
   const double* own = weights ? weights->data<double>(count) : nullptr;
-  return points.floats(1).wide ? use(Sample<double>{points.data<double>(1), own, count, d})
-                               : use(Sample<float>{points.data<float>(1), own, count, d});
+  return points.floats(1).wide ? use(Sample<double>{points.data<double>(1), own, count, d, columns})
+                               : use(Sample<float>{points.data<float>(1), own, count, d, columns});
 }
 
 void bind_seeding(py::module_& module) {
-  module.def("bisect", [](const Context& context, const View& points, const View& weights,
-                          int64_t size, bool median, uint64_t key, const View& labels) {
-    return with_sample(points, &weights, [&](const auto& sample) {
+  module.attr("SAMPLE_PADDING") = kSamplePadding;
+  module.def("first_copies", [](const Context& context, const View& hashes, const View& firsts) {
+    const int64_t count = hashes.size();
+    return call(first_copies, context, hashes.data<uint64_t>(1), count,
+                firsts.data<int64_t>(count));
+  });
+  module.def("seed_clusters", [](const Context& context, const View& points, int columns,
+                                 const View& weights, int size, bool median, uint64_t key,
+                                 const View& labels) {
+    return with_sample(points, &weights, columns, [&](const auto& sample) {
       int64_t* own = labels.data<int64_t>(sample.count);
-      return call([&](const Context& c) { return bisect(c, sample, size, median, key, own); },
-                  context);
+      return call(
+          [&](const Context& c) { return seed_clusters(c, sample, size, median, key, own); },
+          context);
     });
   });
-  module.def("traverse", [](const Context& context, const View& points, double enough,
+  module.def("traverse", [](const Context& context, const View& points, int columns, double enough,
                             const View& chosen) {
     double left = 0;
-    const int64_t count = with_sample(points, nullptr, [&](const auto& sample) {
+    const int64_t count = with_sample(points, nullptr, columns, [&](const auto& sample) {
       int64_t* own = chosen.data<int64_t>(1);
       return call(
           [&](const Context& c) { return traverse(c, sample, chosen.size(), enough, own, &left); },

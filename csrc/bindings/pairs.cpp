@@ -54,6 +54,12 @@ void bind_pairs(py::module_& module) {
                }
                return call(assign, context, chunk, centres, out);
              });
+  module.def("place_rows", [](const Context& context, const Chunk& chunk, const View& origin,
+                              double scale, const View& out) {
+    const int64_t width = greater(out.matrix().cols, chunk.x.cols);
+    call(place_rows, context, chunk, origin.data<double>(chunk.x.cols), scale,
+         out.floats(chunk.count * width), int(width));
+  });
   module.def("challenge", [](const Context& context, const Chunk& chunk, const View& centres,
                              double scale, const View& labels, const View& rivals) {
     call(challenge, context, chunk, centres.data<double>(chunk.x.cols), scale,

@@ -25,19 +25,27 @@ void take_by_credit(const Context& context, const CreditRound& round, int64_t* i
 int prune(const Context& context, double* matrix, double* weights, int count, int size,
           int64_t* kept);
 
-// Rows in memory, already centred and scaled.
+// For each hash that came before, writes the first place that has it. Returns how many differ.
+int64_t first_copies(const Context& context, const uint64_t* hashes, int64_t count,
+                     int64_t* firsts);
+
+// Rows in memory, already centred and scaled, and padded with zeros to a multiple of this.
+constexpr int kSamplePadding = 8;
 template <class T>
 struct Sample {
   const T* points;
   const double* weights;
   int64_t count;
-  int d;
+  int d, columns;  // with and without the padding
+
+  const T* row(int64_t index) const { return points + index * d; }
 };
 
-// Cuts the clusters in `labels` until there are `size`, or none can be cut. Returns how many.
+// Turns the clusters in `labels` into `size` good ones, or fewer if no more can be cut. Returns how
+// many. None is empty.
 template <class T>
-int64_t bisect(const Context& context, const Sample<T>& sample, int64_t size, bool median,
-               uint64_t key, int64_t* labels);
+int seed_clusters(const Context& context, const Sample<T>& sample, int size, bool median,
+                  uint64_t key, int64_t* labels);
 
 // Takes the first row, and then the farthest from those taken, until there are `size` or none is
 // farther than `enough`. Returns how many. `left` gets the farthest that remains. Both are squares.

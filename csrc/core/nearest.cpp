@@ -47,39 +47,18 @@ struct NearestJob {
   }
 };
 
-// A square's last bits are replaced by its row in the slab, so minima alone keep track of both.
 template <class T>
 struct RivalsJob {
   using V = Lanes<T>;
-  using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
   static constexpr int values = 0, record_size = 2;
-  static constexpr Word kRow = 511;
-  static constexpr T kFar = T(1e30);  // infinity would become NaN
-  static_assert(kSlabRows <= kRow);
-
   Nearest out;
 
   RBFCS_HD void meet(const Meeting<T>& meeting) const {
-    V least[2] = {kFar - V{}, kFar - V{}}, second[2] = {least[0], least[0]};
-    Lanes<Word> row{};
-    for (int tile = 0; tile < meeting.tile_count(); ++tile) {
-      V found[2][kPairRows];
-      meeting.squares(tile, out.by_products, found);
-      if (tile + 1 == meeting.tile_count()) {
-        RBFCS_UNROLL
-        for (int i = 0; i < 2 * kPairRows; ++i)
-          found[i % 2][i / 2] = lesser(kFar - V{}, found[i % 2][i / 2]);
-      }
-      RBFCS_UNROLL
-      for (int r = 0; r < kPairRows; ++r, row += 1) {
-        RBFCS_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          const V key = bit_cast<V>((bit_cast<Lanes<Word>>(found[half][r]) & ~kRow) | row);
-          second[half] = lesser(second[half], greater(key, least[half]));
-          least[half] = lesser(least[half], key);
-        }
-      }
-    }
+    V least[2] = {kFar<T> - V{}, kFar<T> - V{}}, second[2] = {least[0], least[0]};
+    each_key(meeting, out.by_products, [&](int half, V key) {
+      second[half] = lesser(second[half], greater(key, least[half]));
+      least[half] = lesser(least[half], key);
+    });
     RBFCS_UNROLL
     for (int half = 0; half < 2; ++half) {
       store(meeting.record + half * kStrip<T>, least[half]);
@@ -90,12 +69,11 @@ struct RivalsJob {
   RBFCS_HD void finish(int64_t query, const Records<T>& records) const {
     T *squares = static_cast<T*>(out.squares), *seconds = static_cast<T*>(out.seconds);
     const bool fresh = records.position == 0;
-    T least = fresh ? kFar / 2 : squares[query], second = fresh ? kFar / 2 : seconds[query];
+    T least = fresh ? kFar<T> / 2 : squares[query], second = fresh ? kFar<T> / 2 : seconds[query];
     int64_t where = fresh ? 0 : out.positions[query], rival = fresh ? 0 : out.rivals[query];
     for (int i = 0; i < 2 * records.slabs; ++i) {
       const T key = records.at(i / 2, i % 2);
-      const int64_t own =
-          records.position + int64_t(i / 2) * kSlabRows + (bit_cast<Word>(key) & kRow);
+      const int64_t own = records.position_of(i / 2, key);
       rival = key < least ? where : key < second ? own : rival;
       where = key < least ? own : where;
       second = lesser(second, greater(key, least));

@@ -9,6 +9,40 @@ namespace rbfcs {
 // Few enough that a job may sum over them in float32.
 constexpr int kSlabRows = 480, kSlabTiles = kSlabRows / kPairRows;
 
+// A key is a square whose last bits are replaced by its row in the slab, so that minima alone keep
+// track of both.
+template <class T>
+using KeyBits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+constexpr int kRowBits = 511;
+static_assert(kSlabRows <= kRowBits);
+template <class T>
+constexpr T kFar = T(1e30);  // infinity would become NaN
+
+// use(half of the panel, keys) for each row of a meeting.
+template <class T, class Use>
+RBFCS_HD void each_key(const Meeting<T>& meeting, bool by_products, Use use) {
+  using V = Lanes<T>;
+  using Bits = Lanes<KeyBits<T>>;
+  Bits row{};
+  for (int tile = 0; tile < meeting.tile_count(); ++tile) {
+    V found[2][kPairRows];
+    meeting.squares(tile, by_products, found);
+    if (tile + 1 == meeting.tile_count()) {
+      RBFCS_UNROLL
+      for (int i = 0; i < 2 * kPairRows; ++i) {
+        found[i % 2][i / 2] = lesser(kFar<T> - V{}, found[i % 2][i / 2]);
+      }
+    }
+    RBFCS_UNROLL
+    for (int r = 0; r < kPairRows; ++r, row += 1) {
+      RBFCS_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        use(half, bit_cast<V>((bit_cast<Bits>(found[half][r]) & ~KeyBits<T>(kRowBits)) | row));
+      }
+    }
+  }
+}
+
 // One query's records from each slab of a block of rows.
 template <class T>
 struct Records {
@@ -17,6 +51,10 @@ struct Records {
   int slabs;
 
   RBFCS_HD T at(int slab, int entry) const { return first[slab * slab_stride + entry * kPanel<T>]; }
+
+  RBFCS_HD int64_t position_of(int slab, T key) const {
+    return position + int64_t(slab) * kSlabRows + (bit_cast<KeyBits<T>>(key) & kRowBits);
+  }
 };
 
 // A job has `values` for each row and a `record_size`. job.meet(meeting) fills a record, and

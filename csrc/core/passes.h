@@ -95,6 +95,10 @@ struct ClusterSums {
 };
 void cluster_sums(const Context& context, const ClusterSums& pass);
 
+// (row - origin) * scale by position, at the start of rows of `width` values.
+void place_rows(const Context& context, const Chunk& chunk, const double* origin, double scale,
+                Floats out, int width);
+
 // Swaps each row's label with its rival if that centre is the nearer. Both go by position.
 void challenge(const Context& context, const Chunk& chunk, const double* centres, double scale,
                int64_t* labels, int64_t* rivals);

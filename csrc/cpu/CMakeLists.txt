@@ -1,7 +1,7 @@
 function(rbfcs_add_cpu_backend name vector_bytes)
   rbfcs_add_backend(${name} cpu ${RBFCS_SHARED_PASSES}
-    alias.cpp bisect.cpp blas.cpp credit.cpp device.cpp draw.cpp farthest.cpp
-    lewis.cpp noise.cpp pool.cpp prune.cpp)
+    alias.cpp bisect.cpp blas.cpp copies.cpp credit.cpp device.cpp draw.cpp farthest.cpp
+    lewis.cpp noise.cpp pool.cpp prune.cpp seed.cpp)
   target_include_directories(${name} PRIVATE .)
   target_compile_definitions(${name} PRIVATE RBFCS_VECTOR_BYTES=${vector_bytes})
   target_compile_options(${name} PRIVATE

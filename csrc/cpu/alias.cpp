@@ -8,7 +8,7 @@
 namespace rbfcs {
 namespace {
 
-constexpr int kBlock = 2048, kBlocksPerTask = 32;
+constexpr int kBlock = 2048;
 
 // A block's light or heavy items, and where each one's deficit or excess ends.
 struct Items {
@@ -25,8 +25,9 @@ class Builder {
         code_(plan.count, plan.capacity),
         table_(table),
         blocks_(divide_up(plan.count, kBlock)),
+        each_(lesser<int64_t>(divide_up(blocks_, 4), 32)),
         starts_(blocks_ + 1) {
-    for_rows(context, blocks_, kBlock, [&](Team, int64_t block) {
+    for_rows(context, blocks_, 4 * kBlock, [&](Team, int64_t block) {
       Balance sum{};
       for_masses(block, [&](int64_t, int64_t surplus) { sum = sum + balance_of(surplus, 0); });
       starts_[block + 1] = sum;
@@ -36,11 +37,11 @@ class Builder {
     }
   }
 
-  int64_t tasks() const { return divide_up(blocks_, kBlocksPerTask); }
+  int64_t tasks() const { return divide_up(blocks_, each_); }
 
   void run(int64_t task) const {
-    const int64_t first = task * kBlocksPerTask, last = lesser(first + kBlocksPerTask, blocks_);
-    const auto lights = std::make_unique<Items>(), heavies = std::make_unique<Items>();
+    const int64_t first = task * each_, last = lesser(first + each_, blocks_);
+    const std::unique_ptr<Items> lights(new Items), heavies(new Items);  // not zeroed
     int64_t reached = starts_[first].deficit, heavy_block = -1;
     int h = 0;
     for (int64_t block = first; block < last; ++block) {
@@ -140,7 +141,7 @@ class Builder {
   const AliasPlan plan_;
   const AliasCode code_;
   uint64_t* table_;
-  const int64_t blocks_;
+  const int64_t blocks_, each_;  // in all, and for each task
   std::vector<Balance> starts_;
 };
 

@@ -1,6 +1,8 @@
 // How the shared passes in core/ run on the CPU: a team is one thread, and its loops vectorise.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <new>
 #include <vector>
@@ -63,6 +65,14 @@ struct Team {
       for (int l = 0; l < kLanes / 4; ++l) lanes[l] = merge(lanes[l], lanes[l + kLanes / 4]);
       for (int l = 0; l < kLanes / 4; ++l) total = merge(total, lanes[l]);
     }
+    if (constexpr int kFew = kLanes / 4; end - begin >= 8) {
+      T lanes[kFew] = {};
+      for (; begin + kFew <= end; begin += kFew) {
+#pragma omp simd
+        for (int l = 0; l < kFew; ++l) lanes[l] = merge(lanes[l], term(begin + l));
+      }
+      for (int l = 0; l < kFew / 2; ++l) total = merge(total, merge(lanes[l], lanes[l + kFew / 2]));
+    }
     for (; begin < end; ++begin) total = merge(total, term(begin));
     return total;
   }
@@ -101,7 +111,14 @@ void for_each(const Context& context, int64_t count, Body body) {
 template <class T>
 class Scratch {
  public:
-  Scratch(const Context&, int64_t count) : data_(operator new(count * sizeof(T), kAlignment)) {}
+  Scratch(const Context&, int64_t count) : data_(operator new(count * sizeof(T), kAlignment)) {
+#ifdef MADV_HUGEPAGE  // as NumPy does: faulting in small pages can take longer than the pass
+    if (const size_t bytes = count * sizeof(T); bytes >= 4 << 20) {
+      madvise(reinterpret_cast<void*>(round_up(intptr_t(get()), 4096)), bytes - 4096,
+              MADV_HUGEPAGE);
+    }
+#endif
+  }
   T* get() const { return static_cast<T*>(data_.get()); }
 
  private:

@@ -1,10 +1,9 @@
-// Seeding for k-means and k-median: the costliest clusters of a sample are cut in two, in turn.
+// The costliest clusters of a sample are cut in two, in turn.
 #include <numeric>
 #include <queue>
 
-#include "backend.h"
-#include "core/host.h"
 #include "core/random.h"
+#include "cpu/sample.h"
 
 namespace rbfcs {
 namespace {
@@ -22,13 +21,20 @@ class Bisector {
   };
 
   Bisector(const Sample<T>& sample, uint64_t key)
-      : sample_(sample), d_(sample.d), key_(key), order_(sample.count), along_(sample.count) {
+      : sample_(sample),
+        d_(sample.d),
+        math_{d_},
+        key_(key),
+        order_(sample.count),
+        along_(sample.count) {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
   std::vector<Node> start(const int64_t* labels) {
-    std::stable_sort(order_.begin(), order_.end(),
-                     [&](int a, int b) { return labels[a] < labels[b]; });
+    if (!std::is_sorted(labels, labels + sample_.count)) {
+      std::stable_sort(order_.begin(), order_.end(),
+                       [&](int a, int b) { return labels[a] < labels[b]; });
+    }
     std::vector<Node> nodes;
     for (int64_t begin = 0, end = 1; end <= sample_.count; ++end) {
       if (end < sample_.count && labels[order_[end]] == labels[order_[begin]]) continue;
@@ -55,29 +61,31 @@ class Bisector {
     Team{}.each(0, d_, [&, p = row(chosen)](int j) { towards[j] = p[j] - mean[j]; });
 
     T threshold = 0;
+    const double inverse = 1 / node.mass;
     for (int step = 0; step < kSteps; ++step) {
       const T reach = Team{}.max(0, d_, [&](int j) { return std::abs(towards[j]); });
       if (!(reach > 0)) return false;
       Team{}.each(0, d_, [&](int j) { towards[j] /= reach; });
       for (int64_t i = range.begin; i < range.end; ++i) {
         const T* p = row(order_[i]);
-        along_[order_[i]] = Team{}.sum(0, d_, [&](int j) { return (p[j] - mean[j]) * towards[j]; });
+        along_[order_[i]] =
+            math_.sum([&](auto get) { return (get(p) - get(mean)) * get(towards); });
       }
       // On wide rows the chosen one stands out along its own direction, and would be cut off alone.
       if (step > 0) threshold = best_threshold(node);
       if (step + 1 == kSteps) break;
       std::fill(direction.begin(), direction.end(), 0);
       for (int64_t i = range.begin; i < range.end; ++i) {
-        const T share = along_[order_[i]] > threshold ? T(weight(order_[i]) / node.mass) : 0;
-        if (share == 0 && d_ > 8) continue;
-        Team{}.each(0, d_,
-                    [&, p = row(order_[i])](int j) { towards[j] += share * (p[j] - mean[j]); });
+        const T share = T(along_[order_[i]] > threshold) * T(weight(order_[i]) * inverse);
+        if (d_ <= 32 || share > 0) math_.add_step(towards, share, row(order_[i]), mean);
       }
     }
-    const auto begin = order_.begin();
-    const int64_t middle = std::partition(begin + range.begin, begin + range.end,
-                                          [&](int i) { return along_[i] > threshold; }) -
-                           begin;
+    int64_t middle = range.begin;
+    for (int64_t i = range.begin; i < range.end; ++i) {  // a branch would be mispredicted
+      const bool beyond = along_[order_[i]] > threshold;
+      std::swap(order_[i], order_[middle]);
+      middle += beyond;
+    }
     if (middle == range.begin || middle == range.end) return false;
     other = describe({middle, range.end});
     node = describe({range.begin, middle});
@@ -89,7 +97,7 @@ class Bisector {
   }
 
  private:
-  const T* row(int index) const { return sample_.points + int64_t(index) * d_; }
+  const T* row(int index) const { return sample_.row(index); }
   double weight(int index) const { return sample_.weights[index]; }
 
   // Leaves each row's squared distance from the mean in along_.
@@ -98,15 +106,13 @@ class Bisector {
     T* const mean = node.mean.data();
     const T* first = row(order_[range.begin]);
     for (int64_t i = range.begin; i < range.end; ++i) node.mass += weight(order_[i]);
+    const double inverse = 1 / node.mass;
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const T share = T(weight(order_[i]) / node.mass), *p = row(order_[i]);
-      Team{}.each(0, d_, [&](int j) { mean[j] += share * (p[j] - first[j]); });
+      math_.add_step(mean, T(weight(order_[i]) * inverse), row(order_[i]), first);
     }
     Team{}.each(0, d_, [&](int j) { mean[j] += first[j]; });
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const T* p = row(order_[i]);
-      along_[order_[i]] =
-          Team{}.sum(0, d_, [&](int j) { return (p[j] - mean[j]) * (p[j] - mean[j]); });
+      along_[order_[i]] = math_.square(row(order_[i]), mean);
       node.squares += weight(order_[i]) * along_[order_[i]];
     }
     return node;
@@ -134,7 +140,7 @@ class Bisector {
       mass += masses[bin];
       sum += sums[bin];
       const double rest = node.mass - mass;
-      if (!(mass > 0 && rest > 1e-12 * node.mass)) continue;
+      if (!(masses[bin] > 0 && rest > 1e-12 * node.mass)) continue;
       const double gain = sum * sum / mass + (total - sum) * (total - sum) / rest;
       if (gain > best) best = gain, threshold = low + (bin + 1) / unit;
     }
@@ -143,6 +149,7 @@ class Bisector {
 
   Sample<T> sample_;
   int d_;
+  Padded<T> math_;
   uint64_t key_;
   std::vector<int> order_;
   std::vector<T> along_;  // by row
@@ -151,8 +158,8 @@ class Bisector {
 }  // namespace
 
 template <class T>
-int64_t bisect(const Context& context, const Sample<T>& sample, int64_t size, bool median,
-               uint64_t key, int64_t* labels) {
+int bisect(const Context& context, const Sample<T>& sample, int64_t size, bool median, uint64_t key,
+           int64_t* labels) {
   Bisector<T> bisector(sample, key);
   auto nodes = bisector.start(labels);
   std::priority_queue<std::pair<double, int64_t>> queue;
@@ -185,10 +192,10 @@ int64_t bisect(const Context& context, const Sample<T>& sample, int64_t size, bo
     }
   }
   for (size_t index = 0; index < nodes.size(); ++index) bisector.label(nodes[index], index, labels);
-  return nodes.size();
+  return int(nodes.size());
 }
 
-template int64_t bisect(const Context&, const Sample<float>&, int64_t, bool, uint64_t, int64_t*);
-template int64_t bisect(const Context&, const Sample<double>&, int64_t, bool, uint64_t, int64_t*);
+template int bisect(const Context&, const Sample<float>&, int64_t, bool, uint64_t, int64_t*);
+template int bisect(const Context&, const Sample<double>&, int64_t, bool, uint64_t, int64_t*);
 
 }  // namespace rbfcs

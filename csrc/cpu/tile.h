@@ -179,7 +179,8 @@ class TileReader {
 
 // Tasks long enough to be worth a thread, and few enough that their records stay small.
 inline Tasks cpu_tasks(const Chunk& chunk, int64_t work_per_row, int64_t record_size) {
-  return Tasks(chunk, greater<int64_t>(384, (1 << 19) / work_per_row),
+  const int64_t worth_a_record = lesser(chunk.count / 12, record_size / 8);
+  return Tasks(chunk, greater(greater<int64_t>(384, (1 << 19) / work_per_row), worth_a_record),
                lesser<int64_t>(512, greater<int64_t>(32, (1 << 19) / record_size)));
 }
 

@@ -162,9 +162,7 @@ class Backend:
 
     def result(self, array: Array) -> Array:
         """As the caller's kind of array, on the caller's device."""
-        if self.device is None:
-            return array
-        return _torch().from_numpy(array) if isinstance(array, np.ndarray) else array
+        return array if self.device is None else _torch().as_tensor(array, device=self.device)
 
     def sort_codes(self, codes: Array, count: int) -> Array:
         """A stable argsort of integers from 0 to ``count - 1``."""
@@ -215,9 +213,7 @@ class CudaBackend(Backend):
         return self.xp.as_tensor(own, device=self.gpu)
 
     def result(self, array: Array) -> Array:
-        if self.device is None:
-            return to_numpy(array)
-        return self.xp.as_tensor(array, device=self.device)
+        return to_numpy(array) if self.device is None else super().result(array)
 
     def sort_codes(self, codes: Array, count: int) -> Array:
         return self.xp.argsort(astype(codes, "int16" if count < 2**15 else "int64"), stable=True)

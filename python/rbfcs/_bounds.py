@@ -14,7 +14,7 @@ from ._checks import check_choice
 from ._distinct import distinct_rows
 from ._inputs import as_weights
 from ._kernel import Kernel, check_kernel, choose_kernel
-from ._kernel_sum import scaled_sums
+from ._kernel_sum import exact_sums, scaled_sums
 from ._lemmas import lemma_bounds
 from ._pairs import Space, refuse_range
 from ._placement import OutOfRange
@@ -59,8 +59,16 @@ def sensitivity_bounds(
     )
     try:
         with np.errstate(over="raise"):
-            ball = choose_ball("sensitivity_bounds", rows, center, radius, chosen.width)
-            logs = (lemma_bounds if method == "paper" else log_bounds)(rows, chosen, ball)
+            if (
+                method == "tight"
+                and _can_be_exact(rows, chosen)
+                and center is None
+                and radius is None
+            ):
+                logs = _exact_logs(rows, chosen)
+            else:
+                ball = choose_ball("sensitivity_bounds", rows, center, radius, chosen.width)
+                logs = (lemma_bounds if method == "paper" else log_bounds)(rows, chosen, ball)
     except (OutOfRange, FloatingPointError):
         raise refuse_range(chosen, source) from None
     limits: Any = np.finfo(source.dtype)
@@ -70,8 +78,22 @@ def sensitivity_bounds(
     return backend.result(backend.put(bounds))
 
 
+def _can_be_exact(rows: Rows, kernel: Kernel) -> bool:
+    return kernel.power == 1 and rows.source.rows <= 8 * _CELLS and rows.order is None
+
+
+def _exact_logs(rows: Rows, kernel: Kernel) -> Array:
+    """The Laplacian's ``w / F(p)``, which for few rows costs less than cells. Rounded up."""
+    margin = 1e-9 if rows.source.dtype == "float64" else 2e-5
+    return (
+        np.log(rows.host_weights()) - to_numpy(exact_sums(rows, rows.source, kernel, True)) + margin
+    )
+
+
 def log_bounds(rows: Rows, kernel: Kernel, ball: Ball, work: int = _WORK) -> Array:
     """Starts from a closed form, and goes on to dearer bounds for the rows where they matter."""
+    if _can_be_exact(rows, kernel):
+        return np.minimum(_exact_logs(rows, kernel), 0)
     backend, columns = rows.backend, rows.source.columns
     space = Space(backend, kernel, ball.center, True)
     cells = Cells(rows, kernel, _CELLS, np.random.default_rng(0))

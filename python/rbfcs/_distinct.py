@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._backend import Array, take, to_numpy
+from ._backend import Array, Backend, take, to_numpy
 from ._placement import scale_for
 from ._rows import Rows, select_rows
 from ._source import Source
@@ -33,22 +33,24 @@ def distinct_rows(source: Source, weights: Array | None) -> Distinct:
     for first, matrix in source.matrices():
         backend.run("hash_rows", backend.view(matrix), backend.view(hashes[first:]))
     hashes = to_numpy(given.by_position(hashes))
-    ranked = np.sort(hashes)  # several times faster than argsort, and often enough
-    fresh = np.append(True, ranked[1:] != ranked[:-1])
-    del ranked
-    if weights is None and fresh.all():
+    host, firsts = Backend(), np.arange(given.count)
+    count = host.run("first_copies", host.view(hashes), host.view(firsts))
+    del hashes
+    if weights is None and count == source.rows:
         return Distinct(given, 1.0)
-
-    positions = np.arange(source.rows) if given.order is None else to_numpy(given.order)
-    masses, firsts = given.host_weights(), None
-    if not fresh.all():
-        order, starts, firsts = np.argsort(hashes), np.flatnonzero(fresh), np.arange(source.rows)
-        copies = positions[order]
-        positions = np.minimum.reduceat(copies, starts)
-        masses = np.add.reduceat(masses[order], starts)
-        firsts[copies] = np.repeat(positions, np.diff(starts, append=len(copies)))
-    merged, scale = np.zeros(source.rows), scale_for(masses.max())
-    merged[positions] = np.maximum(masses * scale, 1e-290)
-    used = None if len(positions) == source.rows else backend.put(np.flatnonzero(merged))
+    masses = given.host_weights()
+    if given.order is not None:
+        order, by_position, firsts = to_numpy(given.order), firsts, np.arange(source.rows)
+        firsts[order] = order[by_position]
+        masses = np.bincount(order, masses, source.rows)
+    merged = masses if count == given.count else np.bincount(firsts, masses, source.rows)
+    kept, scale = merged > 0, scale_for(merged.max())
+    merged = np.maximum(merged * scale, 1e-290 * kept)
+    used = None if count == source.rows else backend.put(np.flatnonzero(kept))
     unused = None if given.order is None else np.flatnonzero(to_numpy(weights) == 0)
-    return Distinct(Rows(source, backend.put(merged), used), 1 / scale, firsts, unused)
+    return Distinct(
+        Rows(source, backend.put(merged), used),
+        1 / scale,
+        None if count == given.count else firsts,
+        unused,
+    )

@@ -15,7 +15,7 @@ from ._kernel import Kernel
 from ._kernel_sum import scaled_sums
 from ._pairs import Space, refuse_range
 from ._placement import OutOfRange
-from ._rows import Rows
+from ._rows import Rows, select_rows
 from ._sampling import random_key
 from ._search import Comparison, Findings
 from ._source import as_source
@@ -62,14 +62,17 @@ def evaluate(
         raise TypeError(f"evaluate: core must be a Coreset, got {type(core).__name__}")
     if core.settings.get("signed"):
         raise ValueError("evaluate: a signed coreset's sums cross 0, and have no relative error")
-    rng = np.random.default_rng(random_key("evaluate: seed", seed))
+    key = random_key("evaluate: seed", seed)
     source = on_device("evaluate", as_source("evaluate: x", x), device)
     own, kernel = core._rows(source.backend), core._kernel()
     as_queries("evaluate: x", source, own.source)
     weights = as_weights("evaluate: weights", weights, source.rows, source.backend)
     if weights is None and core.settings.get("weighted"):
         raise ValueError("evaluate: the coreset was built with weights; pass them too")
-    rows, unit, *_ = distinct_rows(source, weights)
+    if queries is None or mmd:
+        rows, unit, *_ = distinct_rows(source, weights)
+    else:
+        rows, unit = select_rows(source, weights), 1.0
     comparison = Comparison(own, rows, math.log(unit), kernel)
     try:
         if queries is not None:
@@ -79,9 +82,9 @@ def evaluate(
             found = Findings(float(errors.mean()), float(errors.max()), worst, asked.rows)
         elif "radius" in core.settings:
             ball = Ball(np.array(core.settings["center"]), core.settings["radius"])
-            found = comparison.in_ball(ball, rng)
+            found = comparison.in_ball(ball, np.random.default_rng(key))
         else:
-            found = comparison.at_rows(rng)
+            found = comparison.at_rows(np.random.default_rng(key))
         bound = _mmd(own, rows, unit, kernel) if mmd else None
     except OutOfRange:
         raise refuse_range(kernel, source) from None

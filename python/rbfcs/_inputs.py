@@ -90,7 +90,10 @@ def check_finite(label: str, matrices: Iterable[tuple[int, Array]]) -> None:
     for first, matrix in matrices:
         step = max(1, _BLOCK // matrix.shape[1])
         for start in range(0, len(matrix), step):
-            finite = namespace(matrix).isfinite(matrix[start : start + step])
+            block = matrix[start : start + step]
+            if is_tensor(block) and block.is_cpu:  # torch's is slower, and its threads then spin
+                block = to_numpy(block)
+            finite = namespace(block).isfinite(block)
             if finite.all():
                 continue
             bad = np.argwhere(~to_numpy(finite))

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ._backend import Backend
 from ._checks import check_choice, check_number
-from ._rows import Rows
+from ._placement import Placement, scale_for
+from ._rows import Rows, small_rows
 from ._systematic import draw_by
 
 KERNELS = ("gaussian", "laplacian")
@@ -46,7 +48,7 @@ def choose_kernel(name: str, gamma: float | None, distinct: Rows) -> Kernel:
         return Kernel(name, gamma)
     median = _median_distance(distinct)
     exponent = -Kernel(name, 1).power * math.log10(median)
-    if abs(exponent) > 300:
+    if not abs(exponent) <= 300:
         raise ValueError(
             f"{distinct.source.label} is on a scale at which gamma would be 1e{exponent:.0f}; "
             "rescale it"
@@ -55,22 +57,22 @@ def choose_kernel(name: str, gamma: float | None, distinct: Rows) -> Kernel:
 
 
 def _median_distance(distinct: Rows) -> float:
-    rng, weights = np.random.default_rng(0), distinct.host_weights()
+    rng, weights, host = np.random.default_rng(0), distinct.host_weights(), Backend()
     positions, chances = draw_by(weights, _SAMPLE, rng)
-    shuffle = rng.permutation(len(positions))
+    shuffle = rng.permutation(count := len(positions))
     points, shares = distinct.points(positions[shuffle]), (weights[positions] / chances)[shuffle]
-    count = len(points)
-    gaps = range(1, min(count // 2, _PAIRS // count) + 1)  # every pair, if there are few
-    distances, masses = np.zeros((2, len(gaps), count))
-    points /= (unit := 2.0 ** math.frexp(np.abs(points).max())[1] / 2)
-    for row, gap in enumerate(gaps):
-        steps = points - np.roll(points, gap, axis=0)
-        sizes = np.maximum(np.abs(steps).max(axis=1), 1e-300)  # beside a sentinel, they are minute
-        steps /= sizes[:, None]
-        distances[row] = sizes * np.sqrt(np.einsum("ij,ij->i", steps, steps))
-        masses[row] = shares * np.roll(shares, gap) / (2 if 2 * gap == count else 1)
-    apart = (distances > 0) & (masses > 0)
-    if not apart.any():
+    points /= (unit := 2.0 ** math.frexp(max(points.max(), -points.min()))[1] / 2)
+    # A typical step sets the scale, since beside a sentinel the others' squares would underflow.
+    sizes = np.sort(np.abs(np.diff(points[:64], axis=0)).max(axis=1))
+    if len(sizes := sizes[sizes > 0]) == 0:
         return 1.0
-    median = np.quantile(distances[apart], 0.5, weights=masses[apart], method="inverted_cdf")
-    return float(median) * unit
+    placement = Placement(host, points[0], scale_for(sizes[len(sizes) // 2]), True)
+    gaps = np.arange(1, min(count // 2, _PAIRS // count) + 1)  # every pair, if there are few
+    own, others = np.arange(count).repeat(len(gaps)), (np.arange(count)[:, None] - gaps) % count
+    rows = Rows(small_rows(host, points).source, None, own)
+    squares = placement.squares(rows, others.ravel(), points)
+    masses = (shares[:, None] * shares[others] / (1 + (2 * gaps == count))).ravel()
+    if not (apart := (squares > 0) & (masses > 0)).any():
+        return 1.0
+    square = np.quantile(squares[apart], 0.5, weights=masses[apart], method="inverted_cdf")
+    return math.sqrt(square) / placement.scale * unit

@@ -8,7 +8,7 @@ from . import _lewis
 from ._backend import Array, astype, opaque_to_compilers
 from ._checks import check_tolerance
 from ._inputs import as_weights, narrow
-from ._linalg import graded_svd
+from ._linalg import graded_svd, threads_for
 from ._model import Basis
 from ._rows import Rows, select_rows
 from ._source import as_source
@@ -41,14 +41,16 @@ def l1_svd(a: Any, weights: Any = None, *, tol: float = 1e-2) -> L1SVD:
     model = _lewis.fit(rows, Basis.LINEAR, tol, backend.empty(source.rows, "float32"))
 
     (frame,) = model.frames()
-    left, values, right = graded_svd(frame.loadings()[:, 1:-1] / frame.scale)
-    rank = len(values)
     margin = 1 + 0.04 * tol  # for rounding in the last pass
     shrink = frame.ratio * margin / frame.total
+    with threads_for(source.columns):
+        left, values, right = graded_svd(frame.loadings()[:, 1:-1] / frame.scale)
+        functions, rank = shrink * left.T @ frame.whitener(), len(values)
     u = backend.empty((source.rows, rank), source.dtype)
     if rank:
-        functions = shrink * left.T @ frame.whitener()
-        for begin, end, projection in model.projections(Rows(source), functions, True):
+        # float32's error grows with the condition, and rows of weight 0 may be of any size.
+        precise = source.dtype == "float64" or rows.order is not None or values[0] > 30 * values[-1]
+        for begin, end, projection in model.projections(Rows(source), functions, precise):
             backend.run("project", projection, backend.view(u[begin:end]), blas=True)
     d, v = (
         narrow("l1_svd: the values d", values / shrink, source.dtype),

@@ -112,7 +112,7 @@ def _start(rows: Rows, basis: Basis, tol: float) -> Model:
 def _sample_stride(sizes: Array, width: int) -> int:
     """How many rows each sampled one stands for, or 0 where a sample would save nothing."""
     enough, count = max(512, 8 * width), sum(sizes.tolist())
-    least = 4 if width >= 256 else 16  # on wide rows even a large share saves a pass in float64
+    least = 4 if width >= 48 else 16  # on wide rows even a large share saves a pass in float64
     if count < least * enough:
         return 0
     wanted = max(16, count // max(enough, min(1 << 19, (1 << 23) // width)))

@@ -1,6 +1,16 @@
 """Dense algebra on small host matrices."""
 
+import contextlib
+
+import numpy as np
+
 from ._backend import Array
+from ._blas import single_threaded_blas
+
+
+def threads_for(width: int) -> contextlib.AbstractContextManager[None]:
+    """On middling matrices BLAS's own threads gain nothing, and then spin against our next pass."""
+    return single_threaded_blas if 32 < width <= 512 else contextlib.nullcontext()
 
 
 def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
@@ -11,7 +21,7 @@ def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
     """
     import scipy.linalg
 
-    left, values, right = scipy.linalg.svd(matrix, full_matrices=False)
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
     if len(values) == 0 or values[-1] > 1e-11 * values[0]:
         return left, values, right
     # joba=2 pivots rows and columns; jobr=0 and jobp=0 keep tiny values as they are.

@@ -9,7 +9,7 @@ from ._backend import Array, opaque_to_compilers
 from ._checks import check_choice, check_integer, check_tolerance
 from ._components import principal_source
 from ._inputs import as_weights
-from ._linalg import graded_svd
+from ._linalg import graded_svd, threads_for
 from ._model import Basis, Frame, Model
 from ._rows import Rows, as_codes, select_rows
 from ._source import Source, as_source
@@ -91,7 +91,8 @@ def score_source(
 
 
 def _write_paper_scores(model: Model, rows: Rows, scores: Array) -> None:
-    each = [_raw_basis(frame, rows.source) for frame in model.frames()]
+    with threads_for(model.columns):
+        each = [_raw_basis(frame, rows.source) for frame in model.frames()]
     functions = np.zeros((len(each), max(map(len, each)), model.columns + 2))
     for padded, own in zip(functions, each, strict=True):
         padded[: len(own)] = own

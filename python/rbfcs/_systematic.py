@@ -19,11 +19,18 @@ def capped_chances(masses: Array, count: int) -> Array:
     return chances
 
 
+def without_repeats(ascending: Array) -> Array:
+    """``np.unique`` hashes, which takes many times as long."""
+    fresh = np.ones(len(ascending), bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=fresh[1:])
+    return ascending[fresh]
+
+
 def draw_by(masses: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """At most ``count`` ascending positions, one from each equal stretch, and their chances."""
     chances = capped_chances(masses, count)
-    ends = np.cumsum(chances)
+    ends = chances.cumsum()
     count = round(float(ends[-1]))
     marks = (np.arange(count) + rng.uniform(1e-6, 1 - 1e-6)) * (ends[-1] / max(count, 1))
-    positions = np.unique(np.searchsorted(ends, marks))
+    positions = without_repeats(ends.searchsorted(marks))
     return positions, chances[positions]

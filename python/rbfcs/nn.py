@@ -66,10 +66,28 @@ class RBFNetwork(torch.nn.Module):
         """Takes ``(..., columns)``. Floating inputs get results of their own dtype."""
         placed = ((x - self.mean) / self.scale).to(self.centers.dtype).reshape(-1, x.shape[-1])
         with torch.autocast(x.device.type, enabled=False):
-            distances = torch.cdist(
-                placed, self.centers, compute_mode="donot_use_mm_for_euclid_dist"
-            )
-            hidden = torch.exp(-((distances * torch.exp(-self.log_widths)) ** self.power))
+            exponents = self._exponents(placed)
+            if self.power == 1:
+                exponents = -(-exponents).clamp(min=1e-16).sqrt()
+            hidden = exponents.to(placed.dtype).exp()
             outputs: torch.Tensor = self.linear(hidden).unflatten(0, x.shape[:-1] or [1])
         outputs = outputs[0] if x.ndim == 1 else outputs
         return outputs.to(x.dtype) if x.is_floating_point() else outputs
+
+    def _exponents(self, placed: torch.Tensor) -> torch.Tensor:
+        """``-(distance / width)²``, by one matrix product about the centres' mean."""
+        middle = self.centers.detach().mean(0)
+        dtype = placed.dtype if self._can_be_narrow(middle) else torch.float64
+        rows, centers = placed - (middle := middle.to(dtype)), self.centers - middle
+        rates = torch.exp(-2 * self.log_widths.to(dtype))[:, None]
+        norms = torch.linalg.vector_norm(rows, dim=1, keepdim=True).square()
+        biases = -(rates * centers * centers).sum(1)
+        return torch.addmm(biases, rows, (2 * rates * centers).T).addmm_(norms, -rates.T)
+
+    def _can_be_narrow(self, middle: torch.Tensor) -> bool:
+        """Whether float32 would do. Finding out would stall a GPU, and Apple's has no float64."""
+        if self.power == 1 or not middle.is_cpu or torch.compiler.is_compiling():
+            return middle.is_mps
+        with torch.no_grad():
+            reaches = (self.centers - middle).norm(dim=1) * torch.exp(-self.log_widths)
+        return middle.dtype == torch.float32 and bool(reaches.max() < 5)

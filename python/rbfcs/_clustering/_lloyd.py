@@ -24,8 +24,8 @@ def means_of(totals: Totals, origins: Array, scale: float) -> tuple[Array, float
 
 def improve(
     placement: Placement, rows: Rows, centres: Array, median: bool, phases: int, steps: int
-) -> tuple[Array, Array, Array]:
-    """Centres, labels and the clusters' weights, after at most so many passes over all the rows.
+) -> tuple[Array, Array]:
+    """Centres and labels, after at most so many passes over all the rows.
 
     For k-median, each phase is k-means under the weights ``w / distance``, which bounds its cost.
     """
@@ -42,7 +42,7 @@ def improve(
             centres, cost = _settle(placement, own, found, records, origins, centres, cost, steps)
         if before - cost <= _PHASE_GAIN * cost:
             break
-    return centres, found.labels, Totals.of(records).weights
+    return centres, found.labels
 
 
 def _for_medians(rows: Rows, found: Assignment) -> Rows:

@@ -36,15 +36,16 @@ def partition(survey: Survey, size: int, median: bool, earlier: Array | None = N
     """``size`` is less than the number of rows."""
     rows, count = survey.rows, max(_FIRST * size, 2048)
     sample = survey.sample(count, 2 - median)
-    placement, centres = seed(survey, sample, size, median, earlier)
-    while sample is not rows:
-        centres = improve(placement, sample, centres, median, _PHASES, _STEPS)[0]
-        if count >= _AMPLE * size and _GROWTH * count < rows.count:
-            break
+    placement, centres, labels = seed(survey, sample, size, median, earlier)
+    phases, steps = 1, 0
+    while sample is not rows and (count < _AMPLE * size or _GROWTH * count >= rows.count):
         count *= _GROWTH
         sample = survey.sample(count if 2.5 * count < rows.count else rows.count, 2 - median)
-    phases, steps = (_LAST, _STEPS) if sample is rows else (1, 0)
-    centres, labels, _ = improve(placement, rows, centres, median, phases, steps)
+        if sample is rows:
+            phases, steps = _LAST, _STEPS
+        else:
+            centres = improve(placement, sample, centres, median, _PHASES, _STEPS)[0]
+    centres, labels = improve(placement, rows, centres, median, phases, steps)
     # Exact medians leave a few rows with the wrong one. On small data that shows, and is cheap.
     for _ in range(3 if median and rows.count < 5000 else 0):
         centres = geometric_medians(placement, rows, labels, centres)

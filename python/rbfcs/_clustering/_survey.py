@@ -1,9 +1,8 @@
 """What every clustering starts from: the rows' scale, and samples of them."""
 
-
 import numpy as np
 
-from .._backend import Array, to_numpy
+from .._backend import Array, Backend, to_numpy
 from .._placement import OutOfRange, Placement, scale_for
 from .._rows import Rows
 from .._systematic import draw_by
@@ -86,8 +85,10 @@ class Survey:
         return subset(self.rows, positions, self._weights[positions] / chances)
 
     def placed(self, rows: Rows, dtype: str) -> Array:
-        """A copy on the host, about the middle."""
-        points = np.empty((rows.count, rows.source.columns), dtype)
-        for own, block in rows.blocks():
-            np.multiply(block - self.middle, self.scale, out=points[own], casting="unsafe")
-        return points
+        """A padded copy on the host, about the middle."""
+        backend, padding = rows.backend, Backend().native.SAMPLE_PADDING
+        points = backend.zeros((rows.count, -(-rows.source.columns // padding) * padding), dtype)
+        views = backend.view(backend.put(self.middle)), self.scale, backend.view(points)
+        for chunk in rows.chunks():
+            backend.run("place_rows", chunk, *views)
+        return to_numpy(points)

@@ -1,5 +1,6 @@
 """RBF networks as scikit-learn estimators."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,26 @@ class RBFRegressor(RegressorMixin, RBFEstimator):  # type: ignore[misc]
         return outputs[:, 0] if self._one_output else outputs
 
 
+def _fit_sharpness(outputs: Array, wanted: Array, masses: Array) -> float:
+    """The factor on the outputs that gives their softmax the least cross-entropy."""
+    gaps = np.ascontiguousarray(outputs.T)
+    gaps -= gaps.max(axis=0)
+    goal = np.einsum("ij,ji,j", gaps, wanted, masses)
+
+    def slope(log: float) -> float:
+        terms = np.exp(math.exp(log) * gaps)
+        return float(np.einsum("ij,ij,j", terms, gaps, masses / terms.sum(axis=0)) - goal)
+
+    low, high = math.log(1e-2), math.log(1e3)
+    return math.exp(
+        low
+        if slope(low) >= 0
+        else high
+        if slope(high) <= 0
+        else brentq(slope, low, high, xtol=1e-6)
+    )
+
+
 class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
     __doc__ = f"""One output for each class, fitted to 0 or 1. Probabilities are their softmax, at
     the ``sharpness_`` that suits the training rows. Each output is {RBFEstimator.__doc__}"""
@@ -171,15 +192,7 @@ class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
         doubt = 2 / (samples(weights) + 2)
         wanted = marks[drawn] * (1 - doubt) + doubt / marks.shape[1]
 
-        def slope(sharpness: float) -> float:
-            return float(
-                masses @ ((softmax(sharpness * outputs, 1) - wanted) * outputs).sum(axis=1)
-            )
-
-        low, high = 1e-2, 1e3
-        self.sharpness_ = (
-            low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)
-        )
+        self.sharpness_ = _fit_sharpness(outputs, wanted, masses)
         return self
 
     def decision_function(self, X: Any) -> Array:

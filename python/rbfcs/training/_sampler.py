@@ -174,7 +174,7 @@ class CoresetSampler(DistributedSampler[int]):
     def indices(self, device: Any = None) -> torch.Tensor:
         """This rank's next epoch as one tensor, for data that needs no DataLoader."""
         self._cursor = iter(())
-        return torch.tensor(self._begin(), device=device)
+        return torch.as_tensor(self._begin().copy(), device=device)
 
     @opaque_to_compilers
     def loss(
@@ -305,8 +305,9 @@ class CoresetSampler(DistributedSampler[int]):
 
     def _settle(self) -> None:
         items, losses = self._ledger.drain(self._stamp)
-        _loss.check_range(items, self._subsets.count)
-        self._subsets.observe(items, losses)
+        if len(items):
+            _loss.check_range(items, self._subsets.count)
+            self._subsets.observe(items, losses)
 
     def _check_planned_length(self) -> None:
         subsets, read_for = self._subsets, self._length_read_for

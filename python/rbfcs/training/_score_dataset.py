@@ -2,15 +2,15 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, TensorDataset
 from tqdm.auto import tqdm
 
-from .._backend import Backend, cuda_is_built, is_tensor, to_numpy
+from .._backend import Backend, copy_of, cuda_is_built, is_tensor, to_numpy
 from .._checks import check_choice, check_integer
 from .._inputs import as_numbers, check_finite
 from .._peers import ALONE, ProcessGroup
@@ -78,9 +78,15 @@ def score_dataset(
     peers = ProcessGroup("score_dataset", None) if distributed else ALONE
     begin, end = (count * rank // peers.count for rank in (peers.rank, peers.rank + 1))
     own = range(begin, end)
-    loader = DataLoader(
-        dataset, batch_size, sampler=own, num_workers=num_workers, collate_fn=collate_fn
-    )
+    batch_size = check_integer("score_dataset: batch_size", batch_size, 1)
+    loader: Iterable[Any]
+    if type(dataset) is TensorDataset and collate_fn is None:  # a slice, and not an item at a time
+        parts = (slice(first, min(first + batch_size, end)) for first in own[::batch_size])
+        loader = ([copy_of(tensor) for tensor in dataset[part]] for part in parts)
+    else:
+        loader = DataLoader(
+            dataset, batch_size, sampler=own, num_workers=num_workers, collate_fn=collate_fn
+        )
     hidden = True if peers.rank else None if progress is None else not progress
     rows, found = torch.empty(0, 0), []
     with (

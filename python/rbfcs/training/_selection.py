@@ -51,7 +51,7 @@ class Credit(Selection):
 
     def choose(self, quotas: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         host, sizes, memory = Backend(), self.strata.sizes, self.memory
-        places, chances = np.empty(quotas.sum(), np.int64), np.empty(quotas.sum(), np.float32)
+        places, chances = np.empty(count := quotas.sum(), np.int64), np.empty(count, np.float32)
         host.run(
             "take_by_credit",
             *map(host.view, (sizes, quotas, self.scores, memory.get("priority"), memory["credit"])),

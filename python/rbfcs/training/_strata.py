@@ -37,6 +37,8 @@ def class_targets(shares: Array, capacities: Array, size: int) -> Array:
 
 def round_targets(targets: Array, size: int, rng: np.random.Generator) -> Array:
     """Integers that total ``size``, each its target rounded, and equal to it on average."""
+    if len(targets) == 1:
+        return np.array([size])
     quotas = np.floor(targets + 1e-9).astype(np.int64)
     if missing := size - int(quotas.sum()):
         parts = np.cumsum(np.maximum(targets - quotas, 0))

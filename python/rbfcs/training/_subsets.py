@@ -58,10 +58,11 @@ class Subsets:
         return self.count if epoch < self.warm_start else self.size
 
     def advance(self) -> None:
-        places = self._strata.places[self._items]
-        sound = np.isfinite(self._losses) & (places >= 0)
-        self._selection.observe(places[sound], self._losses[sound])
-        self._items, self._losses = self._items[:0], self._losses[:0]
+        if len(self._items):
+            places = self._strata.places[self._items]
+            sound = np.isfinite(self._losses) & (places >= 0)
+            self._selection.observe(places[sound], self._losses[sound])
+            self._items, self._losses = self._items[:0], self._losses[:0]
 
         self.epoch += 1
         rng, since = np.random.default_rng([self.seed, self.epoch]), self.epoch - self.warm_start
