@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import pathlib
 import subprocess
 import sys
@@ -24,6 +25,15 @@ def _one_thread_for_the_reference():
     torch.set_num_threads(1)
     with threadpoolctl.threadpool_limits(1):
         yield
+
+
+def run_python(code, **environment):
+    """What a new process printed. It can import from this folder."""
+    inherited = {k: v for k, v in os.environ.items() if k not in ("OMP_NUM_THREADS", "RBFCS_ISA")}
+    options = {"env": inherited | environment, "cwd": pathlib.Path(__file__).parent}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def torchrun(ranks, script, *arguments):
@@ -105,8 +115,8 @@ def enter(name, monkeypatch):
     if module in ("emulator", "lanes512"):
         if not _native.is_built(module):
             pytest.skip("built without RBFCS_TEST_BACKENDS")
-    elif module not in _native.instruction_sets():
-        pytest.skip(f"this processor has no {module}")
+    elif module not in _native.instruction_sets() or not _native.is_built(module):
+        pytest.skip(f"this processor or this build has no {module}")
     if module == "emulator":
         monkeypatch.setenv("RBFCS_EMULATOR_ORDER", order)
         emulate_cuda(monkeypatch)

@@ -159,7 +159,7 @@ def test_the_module_trains_every_part(kernel):
 def test_the_module_is_accurate_for_narrow_kernels_far_from_the_origin(rng, kernel, spread):
     centres = torch.tensor(500 + spread * rng.normal(size=(20, 3)), dtype=torch.float32)
     x = torch.cat([centres, centres + torch.randn(20, 3, generator=torch.manual_seed(0))])
-    network = rbfcs.nn.RBFNetwork(centres, kernel=kernel)
+    network = RBFNetwork(centres, kernel=kernel)
     network(x).sum().backward()
     exact = centres.double().requires_grad_()
     distances = torch.cdist(x.double(), exact, compute_mode="donot_use_mm_for_euclid_dist")

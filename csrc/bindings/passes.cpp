@@ -70,6 +70,7 @@ void bind_layout(py::module_& module) {
   module.attr("FUSED_WIDTH") = fused_width();
   module.attr("SURVEY_ROWS") = kSurveyRows;
   module.attr("HEADER_SIZE") = kHeaderSize;
+  module.attr("PEAKS") = int(kPeaks);
   module.attr("TOTALS") = int(kTotals);
   module.def("record_sizes", [](int d) {
     const Model model{d};

@@ -22,7 +22,10 @@ class View {
     } else {
       throw py::type_error("expected an unconsumed DLPack capsule of major version 1 or before");
     }
-    if ((tensor->device_type == kCuda) != is_gpu()) throw py::type_error("array on another device");
+    const int device = tensor->device_type;
+    if (is_gpu() ? device != kCuda : device != kCpu && device != kPinned) {
+      throw py::type_error("array on another device");
+    }
     matrix_.data = static_cast<char*>(tensor->data) + tensor->byte_offset;
     matrix_.dtype = dtype_of(*tensor);
     if (tensor->ndim < 1 || tensor->ndim > 2) throw py::type_error("expected one or two axes");
@@ -73,7 +76,7 @@ class View {
     Tensor tensor;
   };
   enum { kInt = 0, kUInt = 1, kFloat = 2, kBfloat = 4, kBool = 6 };
-  static constexpr int kCuda = 2;
+  enum { kCpu = 1, kCuda = 2, kPinned = 3 };
 
   static Dtype dtype_of(const Tensor& tensor) {
     constexpr struct {

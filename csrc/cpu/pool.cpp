@@ -6,6 +6,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 namespace rbfcs {
@@ -54,8 +55,7 @@ class Pool {
   void run(const Context& context, Job& job) {
     const std::unique_lock<std::mutex> turn(turn_, std::try_to_lock);
     if (!turn) return job.work(&context);
-    const int helpers = int(lesser<int64_t>(context.threads, job.count)) - 1;
-    for (; workers_ < helpers; ++workers_) std::thread(&Pool::serve, this).detach();
+    const int helpers = hire(int(lesser<int64_t>(context.threads, job.count)) - 1);
     {
       const std::lock_guard<std::mutex> lock(mutex_);
       job_ = &job;
@@ -73,7 +73,19 @@ class Pool {
   }
 
  private:
+  // Fewer, if a limit on memory or on processes allows no more. Results don't depend on it.
+  int hire(int wanted) {
+    try {
+      for (; workers_ < wanted; ++workers_) std::thread(&Pool::serve, this).detach();
+    } catch (const std::system_error&) {
+      return workers_;
+    }
+    return wanted;
+  }
+
   void serve() {
+    // A thread's first exception allocates its record of them, and aborts if memory has run out.
+    [[maybe_unused]] const volatile int none = std::uncaught_exceptions();
     for (;;) {
       spin_briefly([&] { return seats_ > 0; });
       std::unique_lock<std::mutex> lock(mutex_);

@@ -7,6 +7,10 @@
 namespace rbfcs {
 
 void scan_in_place(const Context& context, Balance* values, int64_t count) {
+  // Older toolkits' CUB takes its count as an int.
+  if (CUB_VERSION < 300000 && count > INT32_MAX) {
+    throw std::length_error("an alias table of over 2^31 items needs rbfcs built with CUDA 13");
+  }
   size_t bytes = 0;
   check(cub::DeviceScan::InclusiveSum(nullptr, bytes, values, values, count, stream_of(context)));
   const Scratch<char> workspace(context, bytes);

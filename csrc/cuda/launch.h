@@ -13,6 +13,7 @@ namespace rbfcs {
 
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) {
+    cudaGetLastError();  // clears it, or CUB would report it again after its next launch
     throw std::runtime_error(std::string("CUDA failed: ") + cudaGetErrorString(status));
   }
 }

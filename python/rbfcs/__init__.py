@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import distributed, plot, reference
 from ._bounds import sensitivity_bounds
 from ._clustering import cluster_coreset
 from ._config import get_num_threads, set_num_threads, show_config
@@ -22,6 +21,7 @@ from ._stream import CoresetStream
 from ._version import __version__
 
 if TYPE_CHECKING:
+    from . import distributed, plot, reference
     from . import nn as nn
     from . import training as training
     from ._networks._estimators import RBFClassifier as RBFClassifier
@@ -59,8 +59,8 @@ Coreset.__module__ = CoresetStream.__module__ = __name__
 
 
 def __getattr__(name: str) -> Any:
-    """What needs torch or scikit-learn is imported on first use."""
-    if name in ("nn", "training"):
+    """Submodules, and what needs scikit-learn, are imported on first use."""
+    if name in ("distributed", "nn", "plot", "reference", "training"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("RBFClassifier", "RBFRegressor"):
         return getattr(importlib.import_module(f"{__name__}._networks._estimators"), name)

@@ -68,7 +68,10 @@ def take(array: Array, indices: Array) -> Array:
         return array.take(indices, axis=0) if simple else array[indices]
     torch = _torch()
     if _is_cuda(array):
-        return array[torch.as_tensor(indices, device=array.device)]
+        # torch indexes no unsigned type but uint8 on a GPU.
+        name = dtype_name(array)
+        bits = array.view(getattr(torch, name[1:])) if name.startswith("uint") else array
+        return bits[torch.as_tensor(indices, device=array.device)].view(array.dtype)
     # After indexing, torch's threads would spin on the cores that our next pass needs.
     bits = array.view(torch.int16) if array.dtype == torch.bfloat16 else array
     return torch.from_numpy(take(to_numpy(bits), to_numpy(indices))).view(array.dtype)

@@ -5,7 +5,6 @@ import math
 import os
 from typing import Any
 
-from . import _saving
 from ._backend import Array, Backend, astype, backend_for, opaque_to_compilers, to_numpy
 from ._inputs import narrow
 from ._kernel import Kernel
@@ -88,11 +87,15 @@ class Coreset:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a ``.npz`` file with no pickle in it. A failure leaves any old file as it was."""
+        from . import _saving
+
         _saving.save(path, vars(self))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: Any = None) -> "Coreset":
         """Reads NumPy arrays, or tensors on ``device`` if it is given."""
+        from . import _saving
+
         return cls(**_saving.load(path, device))
 
     def _kernel(self) -> Kernel:

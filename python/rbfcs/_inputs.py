@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,6 +32,17 @@ def _place(flat: Any, shape: tuple[int, ...]) -> str:
     return f"row {row}, column {column}" if len(shape) > 1 else f"row {row}"
 
 
+def refuse_masked(label: str, value: Any) -> None:
+    """``np.asarray`` would read what lies under the mask, of an array or of a list's rows."""
+    if isinstance(value, list | tuple) and "numpy.ma" in sys.modules:
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value))):
+            for row in np.flatnonzero(list(map(np.ma.is_masked, value)))[:1]:
+                raise ValueError(f"{label} has masked values, the first at row {row}")
+    elif isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
+        place = _place(np.argmax(value.mask), value.shape)
+        raise ValueError(f"{label} has masked values, the first at {place}")
+
+
 def as_array(label: str, value: Any) -> Array:
     """A tensor or a NumPy array of any dtype, with at least one axis."""
     if is_tensor(value):
@@ -39,11 +51,8 @@ def as_array(label: str, value: Any) -> Array:
         raise TypeError(
             f"{label} is a sparse matrix; pass its .toarray(), or Batches of dense rows"
         )
-    elif isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
-        raise ValueError(
-            f"{label} has masked values, the first at {_place(np.argmax(value.mask), value.shape)}"
-        )
     else:
+        refuse_masked(label, value)
         try:
             array = np.asarray(value)
         except (ValueError, TypeError, RuntimeError) as error:

@@ -10,7 +10,6 @@ from ._backend import Array, to_numpy
 from ._rows import Rows
 
 _FRAMES, _FACTORS, _SUMS, _NOISES = range(4)
-_PEAKS = 4  # the totals that combine by maximum
 
 
 class Basis(enum.IntEnum):
@@ -91,7 +90,9 @@ class Model:
 
         if self._peers.count == 1:
             return run()
-        which, peaks = (_NOISES, 0) if operation == "noise_pass" else (_SUMS, _PEAKS)
+        which, peaks = (
+            (_NOISES, 0) if operation == "noise_pass" else (_SUMS, self.backend.native.PEAKS)
+        )
         with self._peers.summing(self._part(which), peaks):
             run()
 

@@ -9,8 +9,6 @@ from ._backend import Array, Backend, to_numpy
 from ._progress import Progress
 from ._rows import Rows, small_rows
 
-_TOTALS = 7  # ClusterTotal in csrc/core/passes.h
-
 
 class OutOfRange(Exception):
     """A coordinate is not finite, or overflowed when it was placed."""
@@ -26,7 +24,10 @@ class Assignment(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """For each cluster, on the host. ``p`` is a placed row, less its cluster's origin."""
+    """For each cluster, on the host, in the order of ClusterTotal in ``csrc/core/passes.h``.
+
+    ``p`` is a placed row, less its cluster's origin.
+    """
 
     farthest: Array
     members: Array
@@ -41,6 +42,9 @@ class Totals(NamedTuple):
     def of(cls, records: Array) -> "Totals":
         records = to_numpy(records)
         return cls._make([*records[:, :_TOTALS].T, records[:, _TOTALS:]])
+
+
+_TOTALS = Totals._fields.index("vectors")
 
 
 class Placement(NamedTuple):

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from ._backend import dtype_name, to_numpy
+from ._checks import check_integer, check_number
+from ._kernel import check_kernel
 
 _FORMAT = 1
 _HEADER = "rbfcs"
 _ARRAYS = ("points", "weights", "indices", "targets")
+_SHIFTS = ("mean_shift", "max_shift", "cost")
 _PLAIN = {"source_rows": int, "columns": list | None, "settings": dict, "shifts": dict | None}
 
 
@@ -66,13 +69,46 @@ def _read(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         header = json.loads(_read_array(archive, _HEADER, size).tobytes())
         if header["format"] > _FORMAT:
             return header, {}
-        arrays = {name: _read_array(archive, name, size) for name in header["arrays"]}
+        arrays = {
+            name: _read_array(archive, name, size) for name in _ARRAYS if name in header["arrays"]
+        }
+    _check_header(header)
+    _check_arrays(header, **arrays)
+    return header, arrays
+
+
+def _check_header(header: dict[str, Any]) -> None:
+    """The checksums show only that it is as it was written, and not that rbfcs wrote it."""
     if not all(isinstance(header.get(name), kind) for name, kind in _PLAIN.items()):
         raise ValueError("its header is malformed")
-    count = len(arrays["points"])
-    if arrays["weights"].ndim != 1 or any(len(array) != count for array in arrays.values()):
+    check_integer("its format", header["format"], 1)
+    check_integer("its source_rows", header["source_rows"], 1, 2**63)
+    settings, shifts = header["settings"], header.get("shifts")
+    if "kernel" in settings and not check_kernel("settings", settings["kernel"], settings["gamma"]):
+        raise ValueError("its kernel has no gamma")
+    if "radius" in settings:
+        check_number("its radius", settings["radius"])
+    # A cost can overflow where the shifts don't.
+    if shifts is not None and not all(float(shifts[name] + 0) >= 0 for name in _SHIFTS):
+        raise ValueError("its shifts are negative")
+
+
+def _check_arrays(
+    header: dict[str, Any], points: Any, weights: Any, indices: Any = None, targets: Any = None
+) -> None:
+    arrays = [array for array in (points, weights, indices, targets) if array is not None]
+    if weights.ndim != 1 or any(len(array) != len(points) or array.size == 0 for array in arrays):
         raise ValueError("its arrays don't match")
-    return header, arrays
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("it has values that are not finite")
+    sizes = abs(weights) if header["settings"].get("signed") else weights
+    if weights.dtype not in (np.float32, np.float64) or sizes.min() <= 0:
+        raise ValueError("its weights are not positive floats")
+    if indices is not None and not (
+        (indices.dtype, indices.ndim) == (np.int64, 1)
+        and 0 <= indices.min() <= indices.max() < header["source_rows"]
+    ):
+        raise ValueError("its indices are not rows of its source")
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, most: int) -> Any:
@@ -82,7 +118,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, most: int) -> Any:
     with archive.open(info) as member:
         np.lib.format.read_magic(member)
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
-        if dtype.kind not in "biuf":
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
             raise ValueError(f"{name} holds {dtype}")
         values = np.frombuffer(member.read(), dtype)  # to its end, which checks its CRC
     return values.reshape(shape, order="F" if fortran else "C").astype(dtype.newbyteorder("="))

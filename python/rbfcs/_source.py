@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -24,6 +23,7 @@ from ._inputs import as_numbers, check_finite, result_dtype
 from ._peers import ALONE
 
 _STAGED = 1 << 23  # values copied at a time from an array that cannot be viewed as a matrix
+_MOST_COLUMNS = 1 << 23  # places within a packed slab of rows are 32-bit
 _SPILLED = 1 << 25  # rows
 
 
@@ -55,7 +55,7 @@ class Source:
         self.backend = backend
         self.rows = rows
         self.shape: tuple[int, ...] = tuple(example.shape[1:])  # of one row
-        self.columns = math.prod(self.shape)
+        self.columns = _count_columns(label, self.shape)
         self.stored, self.dtype = dtype_name(example), result_dtype(example)
         self.is_float = "float" in self.stored
         self.peers = ALONE  # who has the rest of the rows
@@ -104,8 +104,16 @@ class Source:
             check_finite(self.label, self.matrices())
 
 
+def _count_columns(label: str, shape: tuple[int, ...]) -> int:
+    if (columns := math.prod(shape)) > _MOST_COLUMNS:
+        raise ValueError(f"{label} has {columns:,} columns, above the limit of {_MOST_COLUMNS:,}")
+    return columns
+
+
 def on_disk(count: int, dtype: str) -> Array:
     """An array in a temporary file that has no name, and goes when the array does."""
+    import tempfile
+
     with tempfile.TemporaryFile() as file:
         # Reserved now, since a full disk would otherwise kill the process on some later write.
         zeros, size = bytes(1 << 20), count * np.dtype(dtype).itemsize
@@ -179,7 +187,7 @@ class BatchSource(Source):
         )
 
     def _hash(self, first: int, chunk: Array) -> int:
-        backend, columns = self.backend, math.prod(chunk.shape[1:])
+        backend, columns = self.backend, _count_columns(self.label, chunk.shape[1:])
         matrices = _as_matrices(first, chunk, columns) if columns else ()
         return sum(backend.run("fingerprint", backend.view(rows), at) for at, rows in matrices)
 

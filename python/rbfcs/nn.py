@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from ._backend import copy_of, is_tensor
+from ._inputs import as_numbers
 from ._kernel import Kernel, check_kernel
 
 __all__ = ["RBFNetwork"]
@@ -25,7 +27,8 @@ class RBFNetwork(torch.nn.Module):
     ) -> None:
         super().__init__()
         check_kernel("RBFNetwork", kernel, gamma)
-        start = torch.asarray(centers, copy=True, requires_grad=False)
+        given = as_numbers("RBFNetwork: centers", centers)
+        start = torch.asarray(copy_of(given), device=centers.device if is_tensor(centers) else None)
         if start.ndim != 2 or start.numel() == 0:
             raise ValueError(
                 f"RBFNetwork: centers must be a matrix, got shape {tuple(start.shape)}"

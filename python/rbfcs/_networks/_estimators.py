@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._backend import Array, Backend
 from .._blas import single_threaded_blas
 from .._checks import check_choice, check_integer, check_number
-from .._inputs import as_weights
+from .._inputs import as_weights, refuse_masked
 from .._kernel import Kernel, check_kernel
 from .._pairs import Space
 from .._placement import OutOfRange
@@ -115,7 +115,12 @@ class RBFEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _check(self, x: Any) -> Array:
         check_is_fitted(self)
-        return validate_data(self, x, dtype=_FLOATS, reset=False)
+        return self._validate(x, reset=False)
+
+    def _validate(self, *arrays: Any, **options: Any) -> Any:
+        for name, array in zip("Xy", arrays, strict=False):
+            refuse_masked(f"{type(self).__name__}: {name}", array)
+        return validate_data(self, *arrays, dtype=_FLOATS, **options)
 
     def _outputs(self, x: Array) -> Array:
         host, unit = Backend(), np.abs(self.coef_).max() or 1
@@ -143,7 +148,7 @@ class RBFRegressor(RegressorMixin, RBFEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RBFRegressor":
-        x, y = validate_data(self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True)
+        x, y = self._validate(X, y, multi_output=True, y_numeric=True)
         self._fit(x, y.reshape(len(y), -1).astype(np.float64), self._weights(sample_weight, len(y)))
         self._one_output = y.ndim == 1
         return self
@@ -178,7 +183,7 @@ class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
     the ``sharpness_`` that suits the training rows. Each output is {RBFEstimator.__doc__}"""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RBFClassifier":
-        x, y = validate_data(self, X, y, dtype=_FLOATS)
+        x, y = self._validate(X, y)
         check_classification_targets(y)
         weights = self._weights(sample_weight, len(y))
         self.classes_, codes = np.unique(y, return_inverse=True)

@@ -5,6 +5,8 @@
 
 #include <numeric>
 
+#define CUB_VERSION 300000
+
 namespace cub {
 
 struct DeviceScan {
