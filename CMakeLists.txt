@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(rbfcs LANGUAGES CXX)
 
 set(RBFCS_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
+set(RBFCS_SANITIZE "" CACHE STRING "For -fsanitize=, such as address,undefined")
 option(RBFCS_TEST_BACKENDS "Also build the back ends that only the tests use" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -16,6 +17,14 @@ find_package(Threads REQUIRED)
 
 include_directories(csrc)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi>")
+
+pybind11_add_module(features NO_EXTRAS csrc/bindings/features.cpp)
+install(TARGETS features DESTINATION rbfcs/_native)
+
+if(RBFCS_SANITIZE)
+  add_compile_options(-fsanitize=${RBFCS_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${RBFCS_SANITIZE})
+endif()
 
 # The passes that are written once, against whichever backend.h is on the include path.
 set(RBFCS_SHARED_PASSES clusters.cpp fingerprint.cpp kernel.cpp lewis.cpp lift.cpp masses.cpp
@@ -38,10 +47,8 @@ function(rbfcs_add_backend name device)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME passes LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/modules/${name})
   install(TARGETS ${name} DESTINATION rbfcs/_native/${name})
+  install(FILES ${PROJECT_SOURCE_DIR}/csrc/bindings/passes.pyi DESTINATION rbfcs/_native/${name})
 endfunction()
-
-pybind11_add_module(features NO_EXTRAS csrc/bindings/features.cpp)
-install(TARGETS features DESTINATION rbfcs/_native)
 
 add_subdirectory(csrc/cpu)
 
