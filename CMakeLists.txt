@@ -28,7 +28,7 @@ endif()
 
 # The passes that are written once, against whichever backend.h is on the include path.
 set(RBFCS_SHARED_PASSES clusters.cpp fingerprint.cpp kernel.cpp lewis.cpp lift.cpp masses.cpp
-  nearest.cpp project.cpp step.cpp survey.cpp)
+  nearest.cpp place.cpp project.cpp step.cpp survey.cpp)
 list(TRANSFORM RBFCS_SHARED_PASSES PREPEND ${PROJECT_SOURCE_DIR}/csrc/core/)
 set(RBFCS_CUDA_PASSES alias.cu blas.cu device.cu draw.cu lewis.cu noise.cu)
 list(TRANSFORM RBFCS_CUDA_PASSES PREPEND ${PROJECT_SOURCE_DIR}/csrc/cuda/)

@@ -13,7 +13,7 @@ import pytest
 from conftest import torchrun
 
 ROOT = pathlib.Path(__file__).parent.parent
-PAGES = ["api", "kernels", "clustering", "networks", "scale", "training"]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def run_example(name, *arguments):
@@ -34,14 +34,26 @@ def test_quickstart_on_a_file(rng, tmp_path):
     assert "matter most:\n  row 123 " in run_example("quickstart.py", tmp_path / "x.npy")
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
-def test_snippets(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert snippets
-    names = {}
-    for snippet in snippets:
-        exec(snippet, names)
+@pytest.mark.parametrize("page", [page.name for page in PAGES if "```py" in page.read_text()])
+def test_snippets(page, tmp_path):
+    (text,) = (path.read_text() for path in PAGES if path.name == page)
+    snippets = re.findall(r"```py\w*\n(.*?)```", text, re.DOTALL)
+    assert subprocess.run([sys.executable, "-c", "".join(snippets)], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages_name_files_and_tests_that_exist(page):
+    text = page.read_text()
+    for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / (target or page.name)
+        assert linked.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+    for path in re.findall(r"\b(?:bench|csrc|examples|scripts|tests)/[\w/.]*\w", text):
+        assert (ROOT / path).exists()
+    for file, name in re.findall(r"(test_\w+\.py)::(\w+)", text):
+        assert f"def {name}(" in (ROOT / "tests" / file).read_text()
 
 
 def test_training():

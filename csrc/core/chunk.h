@@ -15,10 +15,9 @@ struct Range {
 struct Selection {
   int64_t count = 0;  // positions in the whole source
   int64_t groups = 1;
-  const int64_t* order = nullptr;  // position -> global row; null for the identity
-  const int64_t* offsets =
-      nullptr;     // each group's first position, then `count`; null for one group
-  Matrix weights;  // by global row; null data for all ones
+  const int64_t* order = nullptr;    // position -> global row; null for the identity
+  const int64_t* offsets = nullptr;  // each group's start, then `count`; null for one group
+  Matrix weights;                    // by global row; null data for all ones
 
   RBFCS_HD int64_t row(int64_t position) const { return order ? order[position] : position; }
   RBFCS_HD int64_t offset(int64_t group) const { return offsets ? offsets[group] : group * count; }

@@ -70,8 +70,7 @@ void l1_scores(const Context& context, const Projection& projection, Floats scor
 void apply_gram(const Context& context, const Projection& projection, double* sums);
 
 // Adds to a record for each cluster: these totals, and then sum(pull p). Here p is (row - origin) *
-// scale, and a row's pull is w, or for a median w / |p|. Rows at the origin are held, and don't
-// pull.
+// scale, and a row's pull is w, or for a median w / |p|. Rows at the origin are held: no pull.
 enum ClusterTotal {
   kFarthest,
   kMembers,
@@ -128,8 +127,7 @@ struct Pairs {
   }
 };
 
-// 2^(-rate s), or 2^(-rate sqrt(s)), of the squared distance s, over its value at the query's
-// shift.
+// 2^(-rate s) or 2^(-rate sqrt(s)) of the squared distance s, over its value at the query's shift.
 struct Kernel {
   bool laplacian;
   double rate;

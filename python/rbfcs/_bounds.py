@@ -11,16 +11,13 @@ from ._backend import Array, astype, opaque_to_compilers, to_numpy
 from ._ball import Ball, choose_ball
 from ._cells import Cells
 from ._checks import check_choice
-from ._distinct import distinct_rows
-from ._inputs import as_weights
-from ._kernel import Kernel, check_kernel, choose_kernel
+from ._kernel import Kernel, rows_and_kernel
 from ._kernel_sum import exact_sums, scaled_sums
 from ._lemmas import lemma_bounds
 from ._pairs import Space, refuse_range
 from ._placement import OutOfRange
 from ._progress import Progress
 from ._rows import Rows, select_rows
-from ._source import as_source
 from ._systematic import draw_by
 
 _CELLS = 512
@@ -38,6 +35,7 @@ def sensitivity_bounds(
     radius: float | None = None,
     center: Any = None,
     method: str = "tight",
+    device: Any = None,
 ) -> Array:
     """For each row ``p``, a bound of at most 1 on ``w k(p, q) / kernel_sum(x, q)`` over queries.
 
@@ -45,18 +43,11 @@ def sensitivity_bounds(
     which by default are the farthest row's distance and the weighted mean. ``gamma=None`` is the
     median heuristic. ``method="paper"`` gives Lemmas 13 and 14, which are far looser.
     """
-    gamma = check_kernel("sensitivity_bounds", kernel, gamma)
     check_choice("sensitivity_bounds: method", method, ("tight", "paper"))
-    source = as_source("sensitivity_bounds: x", x)
-    backend = source.backend
-    weights = as_weights("sensitivity_bounds: weights", weights, source.rows, backend)
-    source.check_finite()
-    if weights is not None:
-        weights = astype(weights, "float64") / float(weights.max())
-    rows = select_rows(source, weights)
-    chosen = choose_kernel(
-        kernel, gamma, distinct_rows(source, weights)[0] if gamma is None else rows
-    )
+    rows, chosen = rows_and_kernel("sensitivity_bounds", x, weights, kernel, gamma, device)
+    source, backend = rows.source, rows.backend
+    if rows.weights is not None:
+        rows = select_rows(source, astype(rows.weights, "float64") / float(rows.weights.max()))
     try:
         with np.errstate(over="raise"):
             if (

@@ -79,7 +79,7 @@ def coreset(
     if size and method == "balanced" and radius is None and (count := pool_size(source, size)):
         return _from_pool(source, weights, kernel, gamma, size, count, key)
     given = select_rows(source, weights)
-    rows, unit, *_ = distinct_rows(source, weights)
+    rows, unit, *_ = distinct_rows(given)
     chosen = choose_kernel(kernel, gamma, rows)
     settings = {"method": method, "kernel": kernel, "gamma": chosen.gamma}
     settings |= ({"size": size} if eps is None else {"eps": eps}) | weighted(weights)
@@ -123,7 +123,7 @@ def _from_pool(
         )
     except OutOfRange:
         raise refuse_range(Kernel(name, gamma or 1), source) from None
-    rows, unit, *_ = distinct_rows(pool, masses)
+    rows, unit, *_ = distinct_rows(select_rows(pool, masses))
     positions, masses = _build("balanced", rows, kernel, None, size, np.random.default_rng(key + 1))
     settings = {"method": "balanced", "kernel": name, "gamma": kernel.gamma, "size": size}
     core = assemble("coreset", rows, positions, masses * unit, settings | weighted(weights))

@@ -6,8 +6,7 @@ import numpy as np
 
 from ._backend import Array, Backend, take, to_numpy
 from ._placement import scale_for
-from ._rows import Rows, select_rows
-from ._source import Source
+from ._rows import Rows
 
 
 class Distinct(NamedTuple):
@@ -26,9 +25,9 @@ class Distinct(NamedTuple):
         return by_row if self.firsts is None else take(by_row, rows.backend.put(self.firsts))
 
 
-def distinct_rows(source: Source, weights: Array | None) -> Distinct:
+def distinct_rows(given: Rows) -> Distinct:
     """Rows are told apart by a 64-bit hash. Of 10⁸ rows, two collide once in 4,000 data sets."""
-    backend, given = source.backend, select_rows(source, weights)
+    backend, source, weights = given.backend, given.source, given.weights
     hashes = backend.empty(source.rows, "int64")
     for first, matrix in source.matrices():
         backend.run("hash_rows", backend.view(matrix), backend.view(hashes[first:]))

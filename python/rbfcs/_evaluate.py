@@ -69,10 +69,9 @@ def evaluate(
     weights = as_weights("evaluate: weights", weights, source.rows, source.backend)
     if weights is None and core.settings.get("weighted"):
         raise ValueError("evaluate: the coreset was built with weights; pass them too")
+    rows, unit = select_rows(source, weights), 1.0
     if queries is None or mmd:
-        rows, unit, *_ = distinct_rows(source, weights)
-    else:
-        rows, unit = select_rows(source, weights), 1.0
+        rows, unit, *_ = distinct_rows(rows)
     comparison = Comparison(own, rows, math.log(unit), kernel)
     try:
         if queries is not None:

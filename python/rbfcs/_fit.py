@@ -11,8 +11,7 @@ def fit_and_prune(
     """At most ``size`` columns and positive weights, with ``design @ weights`` near ``targets``.
 
     The weights keep the total of ``start``, to which the ridge draws them; it is a share of the
-    Gram matrix's mean diagonal. ``design`` may have
-    spare columns at its end.
+    Gram matrix's mean diagonal. ``design`` may have spare columns at its end.
     """
     from scipy.linalg import blas, lapack
 

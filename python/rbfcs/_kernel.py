@@ -8,9 +8,13 @@ import numpy as np
 
 from ._backend import Backend
 from ._checks import check_choice, check_number
+from ._distinct import distinct_rows
+from ._inputs import as_weights
 from ._placement import Placement, scale_for
-from ._rows import Rows, small_rows
+from ._rows import Rows, select_rows, small_rows
+from ._source import as_source
 from ._systematic import draw_by
+from ._transfer import on_device
 
 KERNELS = ("gaussian", "laplacian")
 _SAMPLE, _PAIRS = 2048, 1 << 14
@@ -40,6 +44,18 @@ class Kernel:
 def check_kernel(function: str, name: Any, gamma: Any) -> float | None:
     check_choice(f"{function}: kernel", name, KERNELS)
     return None if gamma is None else check_number(f"{function}: gamma", gamma, least=1e-300)
+
+
+def rows_and_kernel(
+    function: str, x: Any, weights: Any, name: str, gamma: Any, device: Any
+) -> tuple[Rows, Kernel]:
+    """A public function's arguments, checked."""
+    gamma = check_kernel(function, name, gamma)
+    source = on_device(function, as_source(f"{function}: x", x), device)
+    weights = as_weights(f"{function}: weights", weights, source.rows, source.backend)
+    source.check_finite()
+    rows = select_rows(source, weights)
+    return rows, choose_kernel(name, gamma, rows if gamma else distinct_rows(rows).rows)
 
 
 def choose_kernel(name: str, gamma: float | None, distinct: Rows) -> Kernel:

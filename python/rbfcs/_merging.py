@@ -22,6 +22,7 @@ from ._construct import coreset
 from ._coreset import Coreset
 from ._distinct import distinct_rows
 from ._networks._coresets import network_coreset, signed_coreset
+from ._rows import Rows
 from ._sampling import random_key
 from ._source import as_source
 
@@ -79,7 +80,7 @@ def combine(cores: Sequence[Coreset], size: int | None, key: int) -> Coreset:
     elif "objective" in settings:
         core = cluster_coreset(points, most, weights=weights, seed=key, **options)
     else:
-        most = min(most, distinct_rows(as_source("merge: points", points), None).rows.count)
+        most = min(most, distinct_rows(Rows(as_source("merge: points", points))).rows.count)
         core = coreset(points, most, weights=weights, seed=key, **options)
 
     settings |= {"size": size or len(core)}

@@ -8,10 +8,11 @@ from . import _lewis
 from ._backend import Array, opaque_to_compilers
 from ._checks import check_choice, check_integer, check_tolerance
 from ._components import principal_source
+from ._groups import as_codes
 from ._inputs import as_weights
 from ._linalg import graded_svd, threads_for
 from ._model import Basis, Frame, Model
-from ._rows import Rows, as_codes, select_rows
+from ._rows import Rows, select_rows
 from ._source import Source, as_source
 from ._transfer import on_device
 

@@ -20,6 +20,14 @@ class Shard(NamedTuple):
     total: int
 
 
+class _Facts(NamedTuple):
+    rows: int
+    has_weight: bool
+    agreed: dict[str, Any]
+    shape: tuple[int, ...]
+    dtype: str
+
+
 def read_shard(
     function: str, peers: Peers, x: Any, weights: Any, device: Any, agreed: dict[str, Any]
 ) -> Shard:
@@ -36,12 +44,8 @@ def read_shard(
                 f"{function}: weights", weights, source.rows, source.backend, part=True
             )
             has_weight = weights is None or bool(weights.any())
-            facts = (
-                source.rows,
-                has_weight,
-                {"x": source.form, **agreed},
-                source.shape,
-                source.stored,
+            facts = _Facts(
+                source.rows, has_weight, {"x": source.form, **agreed}, source.shape, source.stored
             )
     arithmetic = _native.instruction_set(), describe_blas()
     if source is not None and isinstance(backend := source.backend, CudaBackend):
@@ -49,21 +53,23 @@ def read_shard(
     everyone, machines = zip(*peers.gather((facts, arithmetic)), strict=True)
     peers.alike = len(set(machines)) == 1
     known = [(rank, own) for rank, own in enumerate(everyone) if own]
-    if not any(own[1] for _, own in known):
+    if not any(own.has_weight for _, own in known):
         raise ValueError(f"{label} has no row with any weight, on any rank")
     leader, (_, _, expected, shape, dtype) = known[0]
     for rank, own in known:
-        for name, value in own[2].items():
+        for name, value in own.agreed.items():
             if value != expected[name]:
                 raise ValueError(
                     f"{function}: the ranks disagree on {name}: rank {rank} has {value}, but rank "
                     f"{leader} has {expected[name]}"
                 )
-    counts = [own[0] if own else 0 for own in everyone]
+    counts = [own.rows if own else 0 for own in everyone]
     if source is None:
         torch = importlib.import_module("torch")
         nothing = torch.empty(
             (0, *shape), dtype=getattr(torch, dtype), device=x.device if is_tensor(x) else "cpu"
         )
         source = ArraySource(label, backend_for(label, x), nothing)
-    return Shard(source, weights, bool(facts and facts[1]), sum(counts[: peers.rank]), sum(counts))
+    return Shard(
+        source, weights, bool(facts and facts.has_weight), sum(counts[: peers.rank]), sum(counts)
+    )

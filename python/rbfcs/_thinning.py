@@ -9,7 +9,7 @@ from ._balanced import Balancer
 from ._distinct import distinct_rows
 from ._kernel import Kernel, choose_kernel
 from ._progress import Progress
-from ._rows import Rows
+from ._rows import Rows, select_rows
 from ._source import ArraySource, Source
 from ._systematic import draw_by
 
@@ -54,7 +54,7 @@ def thin(
     points, masses, indices = [], [], []
     with Progress("Thinning", source.rows, " rows") as progress:
         for first, block, own in _blocks(source, weights):
-            rows, unit, *_ = distinct_rows(block, own)
+            rows, unit, *_ = distinct_rows(select_rows(block, own))
             share = max(1, count * block.rows // source.rows)
             positions, kept = Balancer(rows, kernel, None, 1, rng).sample(share)
             points.append(block.take(chosen := rows.indices(positions)))
@@ -73,4 +73,4 @@ def _median_kernel(source: Source, weights: Array | None, name: str) -> Kernel:
         indices, chances = draw_by(own := to_numpy(weights), count, rng)
         masses = source.backend.put(astype(own[indices] / chances, "float64"))
     pilot = Rows(source).gather(source.backend.put(indices), None).source
-    return choose_kernel(name, None, distinct_rows(pilot, masses).rows)
+    return choose_kernel(name, None, distinct_rows(Rows(pilot, masses)).rows)

@@ -147,7 +147,7 @@ def _median_gamma(peers: ProcessGroup, shard: Shard, kernel: str) -> float:
     with peers.together():
         if shard.has_weight:
             shard.source.check_finite()
-            rows, unit, *_ = distinct_rows(shard.source, shard.weights)
+            rows, unit, *_ = distinct_rows(select_rows(shard.source, shard.weights))
             positions, chances = draw_by(
                 masses := rows.host_weights(), 2048, np.random.default_rng(0)
             )
@@ -155,7 +155,7 @@ def _median_gamma(peers: ProcessGroup, shard: Shard, kernel: str) -> float:
     pairs = [pair for own in peers.gather(samples) for pair in own]
     points, weights = map(np.concatenate, zip(*pairs, strict=True))
     pooled = small_rows(shard.source.backend, points, weights)
-    distinct = distinct_rows(pooled.source, pooled.weights).rows
+    distinct = distinct_rows(pooled).rows
     return peers.on_first(lambda: choose_kernel(kernel, None, distinct).gamma)
 
 

@@ -12,7 +12,7 @@ from .._coreset import Coreset, assemble
 from .._distinct import Distinct, distinct_rows
 from .._inputs import as_weights
 from .._placement import OutOfRange
-from .._rows import Rows
+from .._rows import Rows, select_rows
 from .._sampling import importance_sample, random_key
 from .._source import as_source
 from .._transfer import on_device
@@ -80,7 +80,7 @@ def cluster_coreset(
     source = on_device("cluster_coreset", as_source("cluster_coreset: x", x), device)
     weights = as_weights("cluster_coreset: weights", weights, source.rows, source.backend)
 
-    distinct = distinct_rows(source, weights)
+    distinct = distinct_rows(select_rows(source, weights))
     rows, unit, median = distinct.rows, distinct.unit, objective == "kmedian"
     try:
         survey = Survey(rows, np.random.default_rng(key))

@@ -10,16 +10,14 @@ from .._checks import check_choice, check_integer, check_size_or_eps
 from .._clustering._survey import Survey
 from .._construct import algorithm_1, coreset, uniform_rows, weighted
 from .._coreset import Coreset, assemble
-from .._distinct import distinct_rows
-from .._inputs import as_numbers, as_weights, check_beside, check_finite
-from .._kernel import Kernel, check_kernel, choose_kernel
+from .._inputs import as_numbers, check_beside, check_finite
+from .._kernel import rows_and_kernel
 from .._pairs import refuse_range
 from .._placement import OutOfRange
-from .._rows import Rows, select_rows
+from .._rows import Rows
 from .._sampling import random_key
-from .._source import Source, as_source
+from .._source import Source
 from .._systematic import draw_by
-from .._transfer import on_device
 from ._calibration import choose
 from ._features import standardise
 
@@ -38,19 +36,6 @@ def as_targets(label: str, y: Any, source: Source) -> tuple[Array, Array]:
     matrix = astype(to_numpy(targets), "float64").reshape(source.rows, -1)
     check_finite(label, [(0, matrix)])
     return targets, matrix
-
-
-def _read(
-    function: str, x: Any, weights: Any, kernel: str, gamma: Any, device: Any
-) -> tuple[Rows, Kernel]:
-    gamma = check_kernel(function, kernel, gamma)
-    source = on_device(function, as_source(f"{function}: x", x), device)
-    weights = as_weights(f"{function}: weights", weights, source.rows, source.backend)
-    source.check_finite()
-    rows = select_rows(source, weights)
-    return rows, choose_kernel(
-        kernel, gamma, rows if gamma else distinct_rows(source, weights).rows
-    )
 
 
 @opaque_to_compilers
@@ -75,7 +60,7 @@ def network_coreset(
     size = check_integer("network_coreset: size", size, 1)
     check_choice("network_coreset: method", method, ("balanced", "paper", "uniform"))
     key = random_key("network_coreset: seed", seed)
-    rows, chosen = _read("network_coreset", x, weights, kernel, gamma, device)
+    rows, chosen = rows_and_kernel("network_coreset", x, weights, kernel, gamma, device)
     source, backend, rng = rows.source, rows.backend, np.random.default_rng(key)
     targets, y = as_targets("network_coreset: y", y, source)
     masses = rows.host_weights()
@@ -140,7 +125,7 @@ def signed_coreset(
     """
     size, eps = check_size_or_eps("signed_coreset", size, eps, 1)
     key = random_key("signed_coreset: seed", seed)
-    rows, chosen = _read("signed_coreset", x, weights, kernel, gamma, device)
+    rows, chosen = rows_and_kernel("signed_coreset", x, weights, kernel, gamma, device)
     source, backend = rows.source, rows.backend
     y = as_targets("signed_coreset: y", y, source)[1]
     if y.shape[1] != 1:

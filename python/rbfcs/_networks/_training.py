@@ -34,9 +34,7 @@ class Trainer:
 
     def search_width(self, name: str) -> Kernel:
         """Halves the median heuristic's width, down to that of the clusters; or else doubles it."""
-        start = choose_kernel(
-            name, None, distinct_rows(self._sample.source, self._sample.weights).rows
-        )
+        start = choose_kernel(name, None, distinct_rows(self._sample).rows)
         subset = self.draw(max(_FOR_WIDTH * len(self.centres), 4000))
         least, best = self.fit(start, *subset).error, start
         radius = self._square**0.5 / self._survey.scale

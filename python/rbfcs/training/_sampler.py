@@ -15,8 +15,8 @@ from torch.utils.data import DistributedSampler
 
 from .._backend import Backend, is_tensor, opaque_to_compilers, to_numpy
 from .._checks import check_choice, check_integer, check_number
+from .._groups import as_codes
 from .._inputs import as_numbers, refuse_masses
-from .._rows import as_codes
 from . import _loss, _state
 from ._ledger import Ledger
 from ._subsets import METHODS, Subsets

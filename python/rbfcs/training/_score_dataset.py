@@ -12,9 +12,9 @@ from tqdm.auto import tqdm
 
 from .._backend import Backend, copy_of, cuda_is_built, is_tensor, to_numpy
 from .._checks import check_choice, check_integer
+from .._groups import as_codes
 from .._inputs import as_numbers, check_finite
 from .._peers import ALONE, ProcessGroup
-from .._rows import as_codes
 from .._scores import sensitivities
 from .._source import on_disk
 from ..distributed import sensitivities as shared_sensitivities
