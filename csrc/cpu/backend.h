@@ -83,7 +83,9 @@ using RowTeam = Team;
 // body(team, index) for `count` items of about `work` operations each.
 template <class Body>
 void for_rows(const Context& context, int64_t count, int64_t work, Body body) {
-  const int64_t each = divide_up(1 << 15, work + 8);
+  // Long tasks keep threads from faulting in the same huge page, and short ones end together.
+  const int64_t least = divide_up(1 << 15, work + 8);
+  const int64_t each = greater(least, lesser(count / (16 * context.threads), 64 * least));
   run_tasks(context, divide_up(count, each), [&](int64_t task) {
     const Body own = body;  // a local copy, whose captures no store can alias
     for (int64_t i = task * each; i < lesser((task + 1) * each, count); ++i) own(Team{}, i);

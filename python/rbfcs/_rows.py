@@ -151,8 +151,6 @@ def small_rows(backend: Backend, points: Array, weights: Array | None = None) ->
 
 def select_rows(source: Source, weights: Array | None, codes: Array | None = None) -> Rows:
     """``codes`` are the rows' groups, from ``as_codes``."""
-    if weights is None and codes is None:
-        return Rows(source)
     backend, used = source.backend, None
     with source.peers.together():
         if weights is not None and float(weights.min()) <= 0:
