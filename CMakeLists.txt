@@ -22,7 +22,8 @@ pybind11_add_module(features NO_EXTRAS csrc/bindings/features.cpp)
 install(TARGETS features DESTINATION rbfcs/_native)
 
 if(RBFCS_SANITIZE)
-  add_compile_options(-fsanitize=${RBFCS_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=${RBFCS_SANITIZE} -fno-sanitize-recover=all -O2 -g1
+    -fno-sanitize-address-use-after-scope)  # which keeps vectors out of registers
   add_link_options(-fsanitize=${RBFCS_SANITIZE})
 endif()
 

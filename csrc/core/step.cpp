@@ -10,9 +10,12 @@ constexpr int kPanel = 64;
 // One team for each group does everything.
 void step_narrow(const Context& context, Model models, int64_t groups, bool spanning, bool precise,
                  int* reports) {
+  const Scratch<float> scratch(context, spanning ? 1 : groups * models.square());
+  float* const spare = scratch.get();
   for_teams(context, groups, models.width(), [=] RBFCS_DEVICE(Team team, int64_t group) {
     const Model model = models[group];
-    int report = examine(team, model, spanning, precise);
+    int report = examine(team, model, spanning, precise,
+                         spanning ? nullptr : spare + group * model.square());
     if (model.header().finished != Mode::done) {
       eliminate(team, model, 0, model.width(), gram_error(precise));
       report = conclude(team, model, precise, false);
@@ -25,7 +28,7 @@ void step_narrow(const Context& context, Model models, int64_t groups, bool span
 void step_wide(const Context& context, Model model, bool spanning, bool precise, int* report) {
   const int width = model.width();
   for_teams(context, 1, width, [=] RBFCS_DEVICE(Team team, int64_t) {
-    const int found = examine(team, model, spanning, precise);
+    const int found = examine(team, model, spanning, precise, nullptr);
     if (team.leads()) *report = found;
   });
   const Mode finished = fetch(context, &model.header(), 1)[0].finished;

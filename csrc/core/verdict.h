@@ -1,6 +1,7 @@
 // What a step decides for one group, before and after it factors the Gram matrix.
 #pragma once
 
+#include "backend.h"
 #include "core/rounding.h"
 #include "core/row_rule.h"
 
@@ -46,25 +47,28 @@ RBFCS_HD int examine_span(Team team, const Model& model, Header& header) {
 }
 
 // A bound on |E|, where the new Gram matrix is I + E: the next pass would move every tau by a
-// factor within (1 +- |E|)^(-1/2). On wide rows the bound is too loose to be worth its cost.
+// factor within (1 +- |E|)^(-1/2). |E|^4 is at most the sum of the squared entries of E^2.
 template <class Team>
-RBFCS_HD double matrix_change(Team team, const Model& model, double unchanged) {
+RBFCS_HD double matrix_change(Team team, const Model& model, double unchanged, float* spare) {
   const int width = model.width();
-  if (width > 24) return 1;
-  const auto excess = [&](int i, int j) {
-    const double entry = model.gram(lesser(i, j))[greater(i, j)];
-    return i == j && model.status()[i] == kKept ? entry + unchanged - 1 : entry;
-  };
-  // |E|^4 is at most the sum of the squared entries of E^2.
-  return root(root(team.sum(0, width, [&](int i) {
-    double squares = 0;
+  const double unit = 1 / model.header().tol;  // in which float32 is fine enough for a bound
+  for (int i = 0; i < width; ++i) {
+    team.each(0, width, [&](int j) {
+      const double entry = model.gram(lesser(i, j))[greater(i, j)];
+      spare[i * width + j] =
+          float(unit * (i == j && model.status()[i] == kKept ? entry + unchanged - 1 : entry));
+    });
+  }
+  team.sync();
+  const double squares = team.sum(0, width, [&](int i) {
+    double sum = 0;
     for (int j = 0; j <= i; ++j) {
-      double entry = 0;
-      for (int k = 0; k < width; ++k) entry += excess(i, k) * excess(k, j);
-      squares += (i == j ? 1 : 2) * entry * entry;
+      const double entry = dot(spare + i * width, spare + j * width, width);
+      sum += (i == j ? 1 : 2) * entry * entry;
     }
-    return squares;
-  })));
+    return sum;
+  });
+  return root(root(squares)) / unit;
 }
 
 // Exponents from 1 to 2 each cancel one rate of convergence from 0 to 1/2. Dense data has only fast
@@ -76,7 +80,8 @@ RBFCS_HD double damping_at(int64_t step) {
 
 // The limit lies between tau * min(tau / v) and tau * max(tau / v) at every row.
 template <class Team>
-RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool precise) {
+RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool precise,
+                           float* spare) {
   const double* totals = model.sums;
   const bool lazy = header.mode == Mode::lazy;
   const double unchanged = lazy ? 1 : 0;  // the last factor made the old matrix the identity
@@ -93,7 +98,8 @@ RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool p
       (lazy || header.mode == Mode::full) && header.drift <= 0.5 * kRoundingShare * header.tol;
   const double error = greater(totals[kRise], 1 / (1 - totals[kFall]) - 1);
   const double allowed = kIterationShare * header.tol;
-  const double change = matrix_change(team, model, unchanged);
+  const bool near = totals[kStray] < allowed && (header.mode != Mode::fresh || model.width() <= 24);
+  const double change = spare && near ? matrix_change(team, model, unchanged, spare) : 1;
   // The next pass's certificate, foreseen, bounds this pass's scores. The l1-SVD needs the ratios.
   const bool foreseen = header.basis == Basis::lifted && change < 1 &&
                         (1 - totals[kStray]) * (1 - change) * (1 + allowed) >= 1;
@@ -127,14 +133,15 @@ RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool p
 }
 
 // Tests the pass just made. Sets `finished` if the group goes on to be factored and concluded.
+// `spare` has room for a square matrix, or is null where matrix_change is too loose to be worth it.
 template <class Team>
-RBFCS_HD int examine(Team team, const Model& model, bool spanning, bool precise) {
+RBFCS_HD int examine(Team team, const Model& model, bool spanning, bool precise, float* spare) {
   Header header = model.header();  // every member decides alike, on its own copy
   header.finished = Mode::done;
   int report = 0;
   if (takes_part(header.mode, spanning)) {
-    report =
-        spanning ? examine_span(team, model, header) : examine_lewis(team, model, header, precise);
+    report = spanning ? examine_span(team, model, header)
+                      : examine_lewis(team, model, header, precise, spare);
   }
   team.sync();
   if (team.leads()) model.header() = header;

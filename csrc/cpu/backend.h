@@ -80,6 +80,11 @@ struct Team {
 
 using RowTeam = Team;
 
+// By one member of a team.
+inline float dot(const float* a, const float* b, int count) {
+  return Team{}.sum(0, count, [&](int i) { return a[i] * b[i]; });
+}
+
 // body(team, index) for `count` items of about `work` operations each.
 template <class Body>
 void for_rows(const Context& context, int64_t count, int64_t work, Body body) {

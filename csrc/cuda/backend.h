@@ -45,6 +45,13 @@ void for_each(const Context& context, int64_t count, Body body) {
   });
 }
 
+// By one member of a team.
+RBFCS_HD float dot(const float* a, const float* b, int count) {
+  float sum = 0;
+  for (int i = 0; i < count; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
 __device__ inline void raise_flag(int* flag) { atomicOr(flag, 1); }
 
 // Enough tasks to fill a large GPU several times over, if their records stay small.
