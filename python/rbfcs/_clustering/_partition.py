@@ -47,7 +47,7 @@ def partition(survey: Survey, size: int, median: bool, earlier: Array | None = N
             centres = improve(placement, sample, centres, median, _PHASES, _STEPS)[0]
     centres, labels = improve(placement, rows, centres, median, phases, steps)
     # Exact medians leave a few rows with the wrong one. On small data that shows, and is cheap.
-    for _ in range(3 if median and rows.count < 5000 else 0):
+    if median and rows.count < 5000:
         centres = geometric_medians(placement, rows, labels, centres)
         labels = placement.assign(rows, centres).labels
     while True:
