@@ -197,6 +197,7 @@ def test_any_scale_and_container_of_scores(rng, method):
     assert list(CoresetSampler(scores, 0.2, method=method, seed=1)) != expected
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("options", [{}, {"num_workers": 2, "persistent_workers": True}])
 def test_workers_change_nothing(rng, options):
     scores, losses = rng.random(90) + 0.1, torch.from_numpy(rng.random(90))
