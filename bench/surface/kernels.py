@@ -130,7 +130,7 @@ def gaussian_bounds(case):
 
 
 def thinning_work(n, d):
-    return n * (d + 20) / 2e5
+    return n * (d + 20) / 6e5
 
 
 def thinning_contest(case, build, peer=baselines.compress):

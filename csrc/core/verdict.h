@@ -98,7 +98,10 @@ RBFCS_HD int examine_lewis(Team team, const Model& model, Header& header, bool p
       (lazy || header.mode == Mode::full) && header.drift <= 0.5 * kRoundingShare * header.tol;
   const double error = greater(totals[kRise], 1 / (1 - totals[kFall]) - 1);
   const double allowed = kIterationShare * header.tol;
-  const bool near = totals[kStray] < allowed && (header.mode != Mode::fresh || model.width() <= 24);
+  // Beyond a few columns the bound costs enough to be found only where it may well hold.
+  const bool hopeful = header.mode != Mode::fresh && error < 8 * allowed;
+  const bool near = totals[kStray] < allowed && !(certain && error <= allowed) &&
+                    (hopeful || model.width() <= 24);
   const double change = spare && near ? matrix_change(team, model, unchanged, spare) : 1;
   // The next pass's certificate, foreseen, bounds this pass's scores. The l1-SVD needs the ratios.
   const bool foreseen = header.basis == Basis::lifted && change < 1 &&

@@ -65,3 +65,7 @@ def __getattr__(name: str) -> Any:
     if name in ("RBFClassifier", "RBFRegressor"):
         return getattr(importlib.import_module(f"{__name__}._networks._estimators"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

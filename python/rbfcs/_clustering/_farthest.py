@@ -48,9 +48,10 @@ def _conclude(survey: Survey, positions: Array, labels: Array) -> Clustering:
 
 def cover_by_size(survey: Survey, size: int) -> Clustering:
     """The pool's radius is at most twice the best possible for all the rows."""
-    rows, step = survey.rows, max(_POOL, 3 * size)
+    rows, whole = survey.rows, _WHOLE // max(survey.rows.source.columns, 8)
+    step = max(_POOL, 3 * size, min(rows.count // 16, whole // 2))
     pool = np.arange(rows.count)
-    if rows.count > max(4 * step, _WHOLE // max(rows.source.columns, 8)):
+    if rows.count > max(4 * step, whole):
         pool = _union(survey.rng.integers(rows.count, size=step), survey.farthest(step))
     best: tuple[float, Array, Array] = np.inf, None, None
     for _ in passes("Farthest points", _ROUNDS, rows.values):
