@@ -48,7 +48,7 @@ def race(calls, rounds=3, stint=0.25):
     return {name: statistics.median(values) for name, values in times.items()}, results
 
 
-def _resident(field):
+def resident(field):
     return 1024 * int(
         re.search(rf"{field}:\s*(\d+)", pathlib.Path("/proc/self/status").read_text())[1]
     )
@@ -62,9 +62,9 @@ def peak_bytes(call, device):
         return torch.cuda.max_memory_allocated() - before
     ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be used again unseen
     pathlib.Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before = _resident("VmRSS")
+    before = resident("VmRSS")
     call()
-    return _resident("VmHWM") - before
+    return resident("VmHWM") - before
 
 
 def register(name, measure):

@@ -15,8 +15,7 @@ import torch.distributed as dist
 import rbfcs
 from clustering import cost
 from data import synthetic
-from harness import race, register
-from memory import resident
+from harness import race, register, resident
 
 
 def with_heap(call):
