@@ -24,10 +24,16 @@ struct NeighboursJob {
   static constexpr int values = 0, record_size = kNeighbours;
   bool by_products;
   Neighbours<T>* lists;
+  int64_t count;
 
   void meet(const Meeting<T>& meeting) const {
     V best[kNeighbours][2];
-    std::fill_n(best[0], 2 * kNeighbours, kFar<T> - V{});
+    for (int half = 0; half < 2; ++half) {
+      const V known = lanes_of<T>([&](int lane) {
+        return lists[lesser(meeting.query + half * kStrip<T> + lane, count - 1)].back().square;
+      });
+      for (int rank = 0; rank < kNeighbours; ++rank) best[rank][half] = known;
+    }
     each_key(meeting, by_products, [&](int half, V key) {
       if (!any_lane(key < best[kNeighbours - 1][half])) return;
       for (int rank = kNeighbours - 1; rank > 0; --rank) {
@@ -55,13 +61,18 @@ struct NeighboursJob {
 template <class T>
 std::vector<Neighbours<T>> find_neighbours(const Context& context, const T* points, int count,
                                            int d, int stride) {
-  Chunk rows;
-  rows.count = count;
-  rows.x = {points, sizeof(T) == 4 ? Dtype::f32 : Dtype::f64, count, d, stride, 1};
+  const Matrix all{points, sizeof(T) == 4 ? Dtype::f32 : Dtype::f64, count, d, stride, 1};
   const std::vector<double> origin(d);
-  const Pairs pairs{rows, rows.x, origin.data(), 1, nullptr, 1, false, sizeof(T) == 8};
   std::vector<Neighbours<T>> lists(count);
-  sweep<T>(context, pairs, NeighboursJob<T>{d > 16, lists.data()});
+  // In growing parts, so that what the first have found turns most of the rest away.
+  Chunk part;
+  for (part.count = count; part.first < count; part.first += part.x.rows) {
+    part.x = all;
+    part.x.data = points + part.first * stride;
+    part.x.rows = lesser(count - part.first, greater<int64_t>(kSlabRows, part.first));
+    const Pairs pairs{part, all, origin.data(), 1, nullptr, 1, false, sizeof(T) == 8};
+    sweep<T>(context, pairs, NeighboursJob<T>{d > 16, lists.data(), count});
+  }
   return lists;
 }
 

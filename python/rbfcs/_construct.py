@@ -148,7 +148,9 @@ def _build(
     plain = uniform_rows(weights, size, rng)
     drawn, chances = draw_by(weights, _CHECKED, rng)
     queries, shares = rows.gather(rows.backend.put(drawn), None).source, weights[drawn] / chances
-    errors = (_compare(rows, kernel, *one).errors(queries) for one in (fitted, plain))
+    comparisons = [_compare(rows, kernel, *one) for one in (fitted, plain)]
+    exact = comparisons[0].exact(queries)
+    errors = (comparison.errors(queries, exact) for comparison in comparisons)
     ours, theirs = (np.quantile(e, 0.99, weights=shares, method="inverted_cdf") for e in errors)
     return plain if ours > 1.25 * theirs else fitted
 

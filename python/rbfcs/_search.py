@@ -30,8 +30,12 @@ class Comparison:
     def __init__(self, core: Rows, rows: Rows, log_unit: float, kernel: Kernel) -> None:
         self.core, self.rows, self.log_unit, self.kernel = core, rows, log_unit, kernel
 
-    def errors(self, queries: Source) -> Array:
-        rough, exact = (exact_sums(r, queries, self.kernel, True) for r in (self.core, self.rows))
+    def exact(self, queries: Source) -> Array:
+        return exact_sums(self.rows, queries, self.kernel, True)
+
+    def errors(self, queries: Source, exact: Array | None = None) -> Array:
+        exact = self.exact(queries) if exact is None else exact
+        rough = exact_sums(self.core, queries, self.kernel, True)
         return np.abs(np.expm1(np.minimum(to_numpy(rough - exact) - self.log_unit, 700)))
 
     def at_rows(self, rng: np.random.Generator) -> Findings:
