@@ -44,6 +44,12 @@ def test_tensors_keep_their_dtype(dtype, tmp_path):
     assert_same(Coreset.load(tmp_path / "core.npz", device="cpu"), core)
 
 
+def test_changed_values_open_as_they_were_saved(core, tmp_path):
+    core.weights[:2], core.indices[:] = [0, -1], core.indices + 10**6
+    core.save(tmp_path / "core.npz")
+    assert_same(Coreset.load(tmp_path / "core.npz"), core)
+
+
 def test_a_failed_save_loses_nothing(core, tmp_path, monkeypatch):
     core.save(path := tmp_path / "core.npz")
     path.chmod(0o600)

@@ -73,7 +73,10 @@ def _read(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
             name: _read_array(archive, name, size) for name in _ARRAYS if name in header["arrays"]
         }
     _check_header(header)
-    _check_arrays(header, **arrays)
+    # Their values are not judged: a user may have changed them on purpose before saving.
+    count = len(arrays["points"])
+    if arrays["weights"].ndim != 1 or any(len(array) != count for array in arrays.values()):
+        raise ValueError("its arrays don't match")
     return header, arrays
 
 
@@ -93,24 +96,6 @@ def _check_header(header: dict[str, Any]) -> None:
         raise ValueError("its shifts are negative")
 
 
-def _check_arrays(
-    header: dict[str, Any], points: Any, weights: Any, indices: Any = None, targets: Any = None
-) -> None:
-    arrays = [array for array in (points, weights, indices, targets) if array is not None]
-    if weights.ndim != 1 or any(len(array) != len(points) or array.size == 0 for array in arrays):
-        raise ValueError("its arrays don't match")
-    if not all(np.isfinite(array).all() for array in arrays):
-        raise ValueError("it has values that are not finite")
-    sizes = abs(weights) if header["settings"].get("signed") else weights
-    if weights.dtype not in (np.float32, np.float64) or sizes.min() <= 0:
-        raise ValueError("its weights are not positive floats")
-    if indices is not None and not (
-        (indices.dtype, indices.ndim) == (np.int64, 1)
-        and 0 <= indices.min() <= indices.max() < header["source_rows"]
-    ):
-        raise ValueError("its indices are not rows of its source")
-
-
 def _read_array(archive: zipfile.ZipFile, name: str, most: int) -> Any:
     """Takes no more memory than the file has bytes, whatever its headers claim."""
     if (info := archive.getinfo(f"{name}.npy")).file_size > most or info.compress_type:
@@ -118,7 +103,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, most: int) -> Any:
     with archive.open(info) as member:
         np.lib.format.read_magic(member)
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
-        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        if dtype.kind not in "biuf":
             raise ValueError(f"{name} holds {dtype}")
         values = np.frombuffer(member.read(), dtype)  # to its end, which checks its CRC
     return values.reshape(shape, order="F" if fortran else "C").astype(dtype.newbyteorder("="))
