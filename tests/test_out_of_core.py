@@ -126,6 +126,11 @@ def test_host_rows_through_a_gpu(x, name, monkeypatch):
             monkeypatch.setattr(torch.cuda, attribute, fake)
     monkeypatch.setattr(_transfer, "_BLOCK", 1000)
     check_everything(x, x, device="cuda")
+    for kernel in ("gaussian", "laplacian"):
+        found, expected = (
+            rbfcs.sensitivity_bounds(x[:300], kernel=kernel, device=d) for d in ("cuda", None)
+        )
+        np.testing.assert_allclose(found, expected, 0.2)
 
 
 def _on_host(backend, cpu):
