@@ -36,7 +36,9 @@ def refuse_masked(label: str, value: Any) -> None:
     """``np.asarray`` would read what lies under the mask, of an array or of a list's rows."""
     if isinstance(value, list | tuple) and "numpy.ma" in sys.modules:
         if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value))):
-            for row in np.flatnonzero(list(map(np.ma.is_masked, value)))[:1]:
+            masked = list(map(np.ma.is_masked, value))
+            if any(masked):
+                row = masked.index(True)
                 raise ValueError(f"{label} has masked values, the first at row {row}")
     elif isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
         place = _place(np.argmax(value.mask), value.shape)

@@ -36,7 +36,7 @@ def partition(survey: Survey, size: int, median: bool, earlier: Array | None = N
     """``size`` is less than the number of rows."""
     rows, count = survey.rows, max(_FIRST * size, 2048)
     sample = survey.sample(count, 2 - median)
-    placement, centres, labels = seed(survey, sample, size, median, earlier)
+    placement, centres = seed(survey, sample, size, median, earlier)
     phases, steps = 1, 0
     while sample is not rows and (count < _AMPLE * size or _GROWTH * count >= rows.count):
         count *= _GROWTH

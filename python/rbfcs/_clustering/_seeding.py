@@ -11,8 +11,8 @@ from ._survey import Survey
 
 def seed(
     survey: Survey, sample: Rows, size: int, median: bool, earlier: Array | None
-) -> tuple[Placement, Array, Array]:
-    """The centres, and the sample's labels. The clusters of ``earlier`` centres are cut further."""
+) -> tuple[Placement, Array]:
+    """The clusters of ``earlier`` centres, if there are any, are cut further."""
     host, backend = Backend(), sample.backend
     first = np.zeros(sample.count, np.int64)
     if earlier is not None:
@@ -24,10 +24,10 @@ def seed(
         count = host.run("seed_clusters", *views, size, median, key, host.view(labels))
         members = np.empty(count, np.int64)
         members[labels] = np.arange(sample.count)
-        origins, labels = sample.points(members), backend.put(labels)
-        totals = survey.placement(0).totals(sample, labels, origins)
+        origins = sample.points(members)
+        totals = survey.placement(0).totals(sample, backend.put(labels), origins)
         centres, cost = means_of(totals, origins, survey.scale)
         placement = survey.placement(cost / survey.weight)
         if count == size and not placement.precise:
             break
-    return placement, centres, labels
+    return placement, centres

@@ -169,13 +169,11 @@ def _fit_sharpness(outputs: Array, wanted: Array, masses: Array) -> float:
         return float(np.einsum("ij,ij,j", terms, gaps, masses / terms.sum(axis=0)) - goal)
 
     low, high = math.log(1e-2), math.log(1e3)
-    return math.exp(
-        low
-        if slope(low) >= 0
-        else high
-        if slope(high) <= 0
-        else brentq(slope, low, high, xtol=1e-6)
-    )
+    if slope(low) >= 0:
+        return math.exp(low)
+    if slope(high) <= 0:
+        return math.exp(high)
+    return math.exp(brentq(slope, low, high, xtol=1e-6))
 
 
 class RBFClassifier(ClassifierMixin, RBFEstimator):  # type: ignore[misc]
